@@ -1,0 +1,222 @@
+"""The forward half of the Viterbi algorithm: add, compare, select.
+
+A metric is a cost, so the lowest wins. Each number here is a vector. Its lanes are separate
+frames, or for a large trellis neighbouring states, and the arithmetic is the same for both.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfree.kernels.flow import Variable, either, loop
+from dfree.kernels.memory import Array, local, scratch
+from dfree.kernels.shape import Shape
+from dfree.kernels.shuffles import deal, gather
+from dfree.kernels.vector import Value, across, cast, constant, maximum, minimum, select
+
+GIVEN = 4  # in a `known` entry: the low bits say which tag bits are known, the next their values
+
+
+@dataclass
+class Path:
+    """A survivor. An integer metric has its tag in the low bits, where `min` carries it free."""
+
+    metric: Value
+    tag: Value | None
+
+    def __add__(self, cost: Value) -> Path:
+        return Path(self.metric + cost, self.tag)
+
+
+def compare_select(zero: Path, one: Path, known: Value | None) -> Path:
+    """The better of two paths whose oldest bits are 0 and 1. A tie goes to the first."""
+    take = one.metric < zero.metric
+    if known is not None:
+        take = select(known & 1 != 0, known & 1 << GIVEN != 0, take)
+    tag = None if zero.tag is None or one.tag is None else select(take, one.tag, zero.tag)
+    return Path(select(take, one.metric, zero.metric), tag)
+
+
+def add_compare_select(
+    paths: list[Path], inputs: int, cost: Callable[[int, int, int], Value], known: Value | None
+) -> list[Path]:
+    """One trellis step. In a butterfly, `fan` states lead to `fan` others by every branch."""
+    fan = 1 << inputs
+    butterflies = len(paths) // fan
+    survivors = {}
+    for butterfly in range(butterflies):
+        for entering in range(fan):
+            rivals = [
+                paths[butterfly * fan + leaving] + cost(butterfly, leaving, entering)
+                for leaving in range(fan)
+            ]
+            for bit in range(inputs):
+                given = None if known is None else known >> bit
+                pairs = zip(rivals[::2], rivals[1::2], strict=True)
+                rivals = [compare_select(zero, one, given) for zero, one in pairs]
+            survivors[entering * butterflies + butterfly] = rivals[0]
+    return [survivors[member] for member in range(len(paths))]
+
+
+class Forward:
+    """The path metrics of a vector of frames, and the tags of `passes` passes."""
+
+    def __init__(self, shape: Shape, labels: Array, lane_labels: Array, passes: Value) -> None:
+        self.shape, self.labels = shape, labels
+        self.lane_labels = lane_labels.reshape(shape.radix, lanes=shape.width)
+        self.vectors = shape.states // shape.width
+        self.scale = 0 if shape.floating else shape.tag_bits
+        self.both = scratch(shape.metric, 2, self.vectors, lanes=shape.lanes)
+        self.now = Variable(0)  # which half of `both` is current
+        self.tags = scratch(shape.word, passes, shape.words, lanes=shape.lanes)
+        self.costs = local(shape.metric, shape.cost_slot(shape.radix, 0), lanes=shape.lanes)
+        self.lowest = Variable(constant(0, shape.metric, shape.frames))
+        self.removed = Variable(constant(0, np.float64, shape.frames))
+
+    def restart(self, metrics: Callable[[Value], Value]) -> None:
+        """Begin from the given vectors of metrics, as `normalise` leaves them."""
+        for vector in loop(self.vectors):
+            self.both[self.now, vector] = metrics(vector)
+        self.lowest.set(0)
+        self.removed.set(0)
+
+    def metric(self, vector: Value) -> Value:
+        """A vector of current metrics, without tags."""
+        return self._untagged(self.both[self.now, vector])
+
+    def normalise(self) -> None:
+        """Remove the part that all states share, so that equal differences are equal metrics."""
+        level = self._level()
+        for vector in loop(self.vectors):
+            self.both[self.now, vector] = self.metric(vector) - level
+        self._remove(level)
+
+    def best_state(self) -> Value:
+        """The lowest-numbered state with the lowest metric."""
+        shape = self.shape
+        lane = constant(range(shape.width), shape.state).spread(shape.lanes)
+        lowest, best = Variable(self.metric(constant(0))), Variable(lane)
+        for vector in loop(1, self.vectors):
+            metric = self.metric(vector)
+            best.set(select(metric < lowest, lane + vector * shape.width, best))
+            lowest.set(minimum(lowest, metric))
+        if shape.width == 1:
+            return best.get()
+        return across(minimum, select(lowest == across(minimum, lowest), best, shape.states))
+
+    def advance(self, index: Value, symbols: list[Value], guarded: Value, known: Array) -> None:
+        """Run pass `index` on its symbols. Where `guarded`, some leaving bits are `known`."""
+        level = self._tabulate(symbols)
+        either(
+            guarded,
+            lambda: self._run_groups(index, level, known[index]),
+            lambda: self._run_groups(index, level, None),
+        )
+        self.now.set(1 - self.now)
+
+    def _run_groups(self, index: Value, level: Value, known: Value | None) -> None:
+        shape = self.shape
+        word = Variable(constant(0, shape.word, shape.lanes))
+        lowest = Variable(constant(np.inf if shape.floating else 0, shape.metric, shape.lanes))
+        for group in loop(shape.groups):
+            paths = self._load(group, level)
+            for step in range(shape.radix):
+                given = None if known is None else known >> step * shape.inputs
+                cost = functools.partial(self._branch_cost, group, step)
+                paths = add_compare_select(paths, shape.inputs, cost, given)
+            self._store(group, [path.metric for path in paths])
+            self._pack(index, group, paths, word)
+            if shape.floating:
+                lowest.set(minimum(lowest, functools.reduce(minimum, (p.metric for p in paths))))
+        self.lowest.set(lowest if shape.width == 1 else across(minimum, lowest))
+
+    def _tabulate(self, symbols: list[Value]) -> Value:
+        """Work out the cost of every label in the pass, and the level to take off the metrics."""
+        shape = self.shape
+        level = self._level()
+        symbols = [cast(y, shape.metric, shape.frames) * (1 << self.scale) for y in symbols]
+        if not shape.floating:  # centre the metrics on where this pass takes them
+            level = level + self._untagged(functools.reduce(operator.add, symbols) >> 1)
+        for step in range(shape.radix):
+            for part, outputs in enumerate(shape.parts):
+                costs = [constant(-0.0, shape.metric, shape.lanes)]
+                if step == part == 0 and not shape.floating:
+                    costs = [costs[0] - level]  # cheaper here than from every state
+                for j in outputs:
+                    bit_costs = self._bit_costs(symbols[step * shape.outputs + j], step, j)
+                    costs = [cost + bit_cost for bit_cost in bit_costs for cost in costs]
+                for label, cost in enumerate(costs):
+                    self.costs[shape.cost_slot(step, part) + label] = cost
+        self._remove(level)
+        return level
+
+    def _bit_costs(self, llr: Value, step: int, output: int) -> tuple[Value, Value]:
+        """What a 0 and a 1 cost. Floats charge only disagreement, so that ±inf is a known bit."""
+        zero, one = (maximum(0, -llr), maximum(0, llr)) if self.shape.floating else (llr & 0, llr)
+        if self.shape.width == 1:
+            return zero, one
+        # The code is linear: a lane's label is that of the first lane, with some bits flipped.
+        flipped = self.lane_labels[step] >> output & 1 != 0
+        return select(flipped, one, zero), select(flipped, zero, one)
+
+    def _branch_cost(
+        self, group: Value, step: int, butterfly: int, leaving: int, entering: int
+    ) -> Value:
+        if self.shape.antipodal:
+            leaving, entering = 0, leaving ^ entering
+        state = butterfly << self.shape.inputs | leaving
+        slots = (self.labels[group, step, state, entering, i] for i in range(len(self.shape.parts)))
+        return functools.reduce(operator.add, (self.costs.load(i, self.shape.lanes) for i in slots))
+
+    def _load(self, group: Value, level: Value) -> list[Path]:
+        shape = self.shape
+        metrics = [self.both[self.now, group * shape.members + i] for i in range(shape.members)]
+        if shape.width > 1:
+            metrics = deal(metrics)
+        if shape.floating:
+            tags = (constant(i, shape.word, shape.lanes) for i in range(shape.members))
+            return [Path(metric - level, tag) for metric, tag in zip(metrics, tags, strict=True)]
+        return [Path(self._untagged(metric) | i, None) for i, metric in enumerate(metrics)]
+
+    def _store(self, group: Value, metrics: list[Value]) -> None:
+        """Put the survivors' metrics in the order of their new states."""
+        shape, width = self.shape, self.shape.width
+        first = shape.shift.join(group * width, 0) // width
+        places = sorted(
+            (shape.shift.join(lane, member), member, lane)
+            for member in range(shape.members)
+            for lane in range(width)
+        )
+        for i in range(0, len(places), width):
+            state, member, _ = places[i]
+            picks = [(member, lane) for _, member, lane in places[i : i + width]]
+            vector = metrics[member] if width == 1 else gather(metrics, picks)
+            self.both[1 - self.now, first + state // width] = vector
+
+    def _pack(self, index: Value, group: Value, paths: list[Path], word: Variable) -> None:
+        """Shift the survivors' tags into words. A word that is not yet full is stored again."""
+        shape = self.shape
+        for member, path in enumerate(paths):
+            tag = path.metric.view(shape.word) & shape.members - 1 if path.tag is None else path.tag
+            fresh = shape.members >= shape.tags_per_word and member % shape.tags_per_word == 0
+            word.set(tag if fresh else word << shape.field | tag)
+            if (member + 1) % min(shape.tags_per_word, shape.members) == 0:
+                self.tags[index, (group * shape.members + member) // shape.tags_per_word] = word
+
+    def _level(self) -> Value:
+        """A metric to measure the others from: the lowest float, or state 0's integer."""
+        if self.shape.floating:
+            return self.lowest.get()
+        return self._untagged(self.both.load(self.both.offset((self.now, 0)), self.shape.frames))
+
+    def _remove(self, level: Value) -> None:
+        if self.shape.scored:
+            self.removed.set(self.removed + level.astype(np.float64))
+
+    def _untagged(self, metric: Value) -> Value:
+        return metric if self.shape.floating else metric & -self.shape.members

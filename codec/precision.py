@@ -7,7 +7,7 @@ import numpy as np
 from dfree.codec.registers import Registers
 from dfree.codec.trellis import trellis_of
 from dfree.kernels import limits
-from dfree.kernels.shape import Shape
+from dfree.kernels.shape import MOST_MEMORY_FOR_FRAMES_IN_LANES, Shape
 from dfree.kernels.vector import REGISTERS
 
 _INT8 = np.dtype(np.int8)
@@ -36,23 +36,25 @@ def choose_shape(registers: Registers, peak: int, scored: bool, windowed: bool) 
     label = trellis_of(registers).label
     antipodal = all(label[1 << i, 0] == label[0, 1 << i] for i in range(inputs))
 
-    def shape(symbol: str, metric: str, tag_bits: int) -> Shape:
+    def shape(symbol: str, metric: str, tag_bits: int, inside: bool) -> Shape:
         radix = 1 if windowed else max(min(tag_bits // inputs, *registers.memories), 1)
-        memories = registers.memories
-        return Shape(memories, outputs, antipodal, symbol, peak == 1, metric, radix, scored, windowed)
+        form = (registers.memories, outputs, antipodal)
+        return Shape(*form, symbol, peak == 1, metric, radix, inside, scored, windowed)
 
-    most = REGISTERS.bit_length() - 2  # a group may fill half the registers
+    most = REGISTERS.bit_length() - 2  # a group may fill half the registers, tags included
     if peak < 0:
-        return shape(f"float{-8 * peak}", f"float{-8 * peak}", most - 1)
-    choices = [(8, most), (8, 3)] if sum(registers.memories) <= 8 else []
-    choices += [(bits, tag_bits) for bits in (16, 32, 64) for tag_bits in range(most, 0, -1)]
-    for bits, tag_bits in choices:
-        found = shape("int8" if peak <= 128 else f"int{bits}", f"int{bits}", tag_bits)
-        # A pass moves a metric by up to half its symbols' sum either side of the centred level.
-        moved = found.radix * outputs * peak
-        reach = max(metric_spread(registers) * peak + moved // 2 + 2, moved + 1)
-        if reach << found.tag_bits <= 1 << bits - 1:
-            return found
+        return shape(f"float{-8 * peak}", f"float{-8 * peak}", most - 1, False)
+    memory = sum(registers.memories)
+    for bits in (8, 16, 32, 64):
+        if bits < memory <= MOST_MEMORY_FOR_FRAMES_IN_LANES:
+            continue  # a state would not fit a lane
+        for tag_bits, inside in [*((n, True) for n in range(most, 1, -1)), (most - 1, False)]:
+            found = shape("int8" if peak <= 128 else f"int{bits}", f"int{bits}", tag_bits, inside)
+            # A pass moves a metric by up to half its symbols' sum either side of the centred level.
+            moved = found.radix * outputs * peak
+            reach = max(metric_spread(registers) * peak + moved // 2 + 2, moved + 1)
+            if reach << found.tag_bits * inside <= 1 << bits - 1:
+                return found
     raise AssertionError("64 bits hold any metric within the limits")
 
 

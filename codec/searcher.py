@@ -59,25 +59,29 @@ class Searcher:
         self.longest = self._piece * shape.frames
         self._calls = functools.lru_cache(64)(self._plan_calls)
 
-    def _label_tables(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each branch of a pass finds its cost, and the label bits that each lane flips."""
+    def _label_tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each butterfly of a pass finds its costs, and what each branch and lane flips."""
         shape, (next_state, label, _) = self.shape, trellis_of(self.registers.open_loop())
         fan = 1 << shape.inputs
-        states = np.arange(shape.groups)[:, None] * shape.width * shape.members
-        states = states + np.arange(shape.members)
+
+        def in_parts(labels: np.ndarray) -> np.ndarray:
+            parts = [(labels >> part.start) % (1 << len(part)) for part in shape.parts]
+            return np.stack(parts, axis=-1) * shape.lanes
+
+        first_states = np.arange(shape.groups)[:, None] * shape.width * shape.members
+        states = first_states + np.arange(shape.members)
         lane_states = np.arange(shape.width) * shape.members
         slots, lane_labels = [], []
         for step in range(shape.radix):
-            labels = label[states] ^ inversion_mask(self.code)
-            parts = [
-                shape.cost_slot(step, i) + (labels >> part.start) % (1 << len(part))
-                for i, part in enumerate(shape.parts)
-            ]
-            slots.append(np.stack(parts, axis=-1) * shape.lanes)
+            tables = [shape.cost_slot(step, i) * shape.lanes for i in range(len(shape.parts))]
+            slots.append(in_parts(label[states[:, ::fan], 0] ^ inversion_mask(self.code)) + tables)
             states = next_state[states[:, ::fan]].transpose(0, 2, 1).reshape(states.shape)
             lane_labels.append(label[lane_states, 0])
             lane_states = next_state[lane_states, 0]
-        return np.stack(slots, axis=1).astype(np.uint16), np.array(lane_labels, np.uint32)
+        flat = np.stack(slots, axis=1).reshape(shape.groups, -1)
+        words = np.pad(flat, [(0, 0), (0, -flat.shape[1] % 4)]).astype(np.uint16).view(np.uint64)
+        flips = in_parts(np.array([label[:fan, 0], label[0]])).astype(np.uint64)
+        return words, flips, np.array(lane_labels, np.uint32)
 
     def _plan_calls(self, frames: int, span: Span) -> list[tuple[slice, np.ndarray]]:
         """Full vectors of frames, then the rest cut into pieces that fill the idle lanes."""

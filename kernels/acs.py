@@ -24,7 +24,7 @@ GIVEN = 4  # in a `known` entry: the low bits say which tag bits are known, the 
 
 @dataclass
 class Path:
-    """A survivor. An integer metric has its tag in the low bits, where `min` carries it free."""
+    """A survivor. With no `tag`, that rides in the metric's low bits and `min` carries it free."""
 
     metric: Value
     tag: Value | None
@@ -33,13 +33,19 @@ class Path:
         return Path(self.metric + cost, self.tag)
 
 
+def _ordinal(metric: Value) -> Value:
+    """Floats that are not negative order like their bits, and integer units compare faster."""
+    return metric.view(f"u{metric.dtype.itemsize}") if metric.dtype.kind == "f" else metric
+
+
 def compare_select(zero: Path, one: Path, known: Value | None) -> Path:
     """The better of two paths whose oldest bits are 0 and 1. A tie goes to the first."""
-    take = one.metric < zero.metric
+    a, b = _ordinal(zero.metric), _ordinal(one.metric)
+    take = b < a
     if known is not None:
         take = select(known & 1 != 0, known & 1 << GIVEN != 0, take)
     tag = None if zero.tag is None or one.tag is None else select(take, one.tag, zero.tag)
-    return Path(select(take, one.metric, zero.metric), tag)
+    return Path(select(take, b, a).view(zero.metric.dtype), tag)
 
 
 def add_compare_select(
@@ -66,11 +72,15 @@ def add_compare_select(
 class Forward:
     """The path metrics of a vector of frames, and the tags of `passes` passes."""
 
-    def __init__(self, shape: Shape, labels: Array, lane_labels: Array, passes: Value) -> None:
-        self.shape, self.labels = shape, labels
+    def __init__(
+        self, shape: Shape, slots: Array, flips: Array, lane_labels: Array, passes: Value
+    ) -> None:
+        self.shape, self.slots = shape, slots.reshape(shape.groups, shape.slot_words)
+        fan, parts = 1 << shape.inputs, len(shape.parts)
+        self.flips = flips.reshape(2, fan, parts)
         self.lane_labels = lane_labels.reshape(shape.radix, lanes=shape.width)
         self.vectors = shape.states // shape.width
-        self.scale = 0 if shape.floating else shape.tag_bits
+        self.scale = shape.tag_bits if shape.tags_in_metrics else 0
         self.both = scratch(shape.metric, 2, self.vectors, lanes=shape.lanes)
         self.now = Variable(0)  # which half of `both` is current
         self.tags = scratch(shape.word, passes, shape.words, lanes=shape.lanes)
@@ -122,7 +132,7 @@ class Forward:
     def _run_groups(self, index: Value, level: Value, known: Value | None) -> None:
         shape = self.shape
         word = Variable(constant(0, shape.word, shape.lanes))
-        lowest = Variable(constant(np.inf if shape.floating else 0, shape.metric, shape.lanes))
+        lowest = Variable(constant(-1, shape.word, shape.lanes))
         for group in loop(shape.groups):
             paths = self._load(group, level)
             for step in range(shape.radix):
@@ -132,8 +142,8 @@ class Forward:
             self._store(group, [path.metric for path in paths])
             self._pack(index, group, paths, word)
             if shape.floating:
-                lowest.set(minimum(lowest, functools.reduce(minimum, (p.metric for p in paths))))
-        self.lowest.set(lowest if shape.width == 1 else across(minimum, lowest))
+                lowest.set(functools.reduce(minimum, [_ordinal(p.metric) for p in paths], lowest))
+        self.lowest.set((lowest if shape.width == 1 else across(minimum, lowest)).view(shape.metric))
 
     def _tabulate(self, symbols: list[Value]) -> Value:
         """Work out the cost of every label in the pass, and the level to take off the metrics."""
@@ -167,21 +177,29 @@ class Forward:
     def _branch_cost(
         self, group: Value, step: int, butterfly: int, leaving: int, entering: int
     ) -> Value:
-        if self.shape.antipodal:
+        """Look up a branch's label: its butterfly's, flipped by the bits that leave and enter."""
+        shape, costs = self.shape, []
+        if shape.antipodal:
             leaving, entering = 0, leaving ^ entering
-        state = butterfly << self.shape.inputs | leaving
-        slots = (self.labels[group, step, state, entering, i] for i in range(len(self.shape.parts)))
-        return functools.reduce(operator.add, (self.costs.load(i, self.shape.lanes) for i in slots))
+        for part in range(len(shape.parts)):
+            # Loads are scarcer than arithmetic, so four slots share one.
+            i = (step * (shape.members >> shape.inputs) + butterfly) * len(shape.parts) + part
+            slot = self.slots[group, i // 4] >> 16 * (i % 4) & 0xFFFF
+            for side, bits in enumerate((leaving, entering)):
+                slot = slot ^ self.flips[side, bits, part] if bits else slot
+            costs.append(self.costs.load(slot, shape.lanes))
+        return functools.reduce(operator.add, costs)
 
     def _load(self, group: Value, level: Value) -> list[Path]:
         shape = self.shape
         metrics = [self.both[self.now, group * shape.members + i] for i in range(shape.members)]
         if shape.width > 1:
             metrics = deal(metrics)
-        if shape.floating:
-            tags = (constant(i, shape.word, shape.lanes) for i in range(shape.members))
-            return [Path(metric - level, tag) for metric, tag in zip(metrics, tags, strict=True)]
-        return [Path(self._untagged(metric) | i, None) for i, metric in enumerate(metrics)]
+        if shape.floating:  # the best path restarts from exactly 0, so rounding cannot build up
+            metrics = [metric - level for metric in metrics]
+        if shape.tags_in_metrics:
+            return [Path(self._untagged(metric) | i, None) for i, metric in enumerate(metrics)]
+        return [Path(x, constant(i, shape.word, shape.lanes)) for i, x in enumerate(metrics)]
 
     def _store(self, group: Value, metrics: list[Value]) -> None:
         """Put the survivors' metrics in the order of their new states."""
@@ -219,4 +237,4 @@ class Forward:
             self.removed.set(self.removed + level.astype(np.float64))
 
     def _untagged(self, metric: Value) -> Value:
-        return metric if self.shape.floating else metric & -self.shape.members
+        return metric & -self.shape.members if self.shape.tags_in_metrics else metric

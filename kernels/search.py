@@ -225,7 +225,8 @@ class Search:
 @kernel
 def search_frames(
     shape: Shape,
-    labels: Array,
+    slots: Array,
+    flips: Array,
     lane_labels: Array,
     message_bits: Array,
     pattern: Array,
@@ -246,7 +247,7 @@ def search_frames(
     or, in one column, of the path's.
     """
     at = Geometry(*(geometry[i] for i in range(len(Geometry._fields))))
-    forward = Forward(shape, labels, lane_labels, at.passes)
+    forward = Forward(shape, slots, flips, lane_labels, at.passes)
     search = Search(shape, at, forward, pattern)
     survivors = Survivors(shape, forward.tags, at.pieces)
     window = Window(survivors, at.pieces, message_bits) if shape.windowed else None

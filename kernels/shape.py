@@ -28,6 +28,7 @@ class Shape:
     hard: bool
     metric: str
     radix: int
+    tags_in_metrics: bool  # in the low bits of integers that have room for them
     scored: bool = False  # keep the absolute path metric, not only the differences
     windowed: bool = False  # trace back from the best state of every step
 
@@ -103,6 +104,11 @@ class Shape:
         count = -(-self.outputs // most)
         cuts = [self.outputs * i // count for i in range(count + 1)]
         return [range(cuts[i], cuts[i + 1]) for i in range(count)]
+
+    @cached_property
+    def slot_words(self) -> int:
+        """64-bit words that hold a cost slot for each part of each butterfly of a group's pass."""
+        return -(-self.radix * (self.members >> self.inputs) * len(self.parts) // 4)
 
     def cost_slot(self, step: int, part: int) -> int:
         """Where the costs of a part's labels start among those of the pass."""

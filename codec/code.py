@@ -70,34 +70,34 @@ class Code:
         parts = grammar.Parts(*(getattr(self, name) for name in grammar.Parts._fields))
         return as_code(spell(parts._replace(**changes)))
 
-    @property
+    @functools.cached_property
     def inputs(self) -> int:
         return len(self.generators)
 
-    @property
+    @functools.cached_property
     def outputs(self) -> int:
         return len(self.inverted)
 
-    @property
+    @functools.cached_property
     def constraint_length(self) -> int:
         """K: the longest register and its input."""
         return max(self.memories) + 1
 
-    @property
+    @functools.cached_property
     def states(self) -> int:
         return 1 << sum(self.memories)
 
-    @property
+    @functools.cached_property
     def rate(self) -> Fraction:
         """Message bits a sent bit, after puncturing and before any tail."""
         return Fraction(self.inputs * len(self.puncture), self.outputs * sum(self.puncture))
 
-    @property
+    @functools.cached_property
     def period(self) -> int:
         """The steps after which the puncturing repeats."""
         return len(self.puncture) // math.gcd(len(self.puncture), self.outputs)
 
-    @property
+    @functools.cached_property
     def tail_steps(self) -> int:
         return max(self.memories) if self.termination == "zero" else 0
 
@@ -119,9 +119,12 @@ class Code:
 
     def steps_for(self, symbols: int) -> range:
         """The step counts that send exactly this many symbols. It starts where they would fall."""
-        counts = range((symbols + 1) * self.period + 1)
-        first = bisect.bisect_left(counts, symbols, key=self.sent)
-        return range(first, bisect.bisect_right(counts, symbols, first, key=self.sent))
+        return range(self._steps_to_send(symbols), self._steps_to_send(symbols + 1))
+
+    def _steps_to_send(self, symbols: int) -> int:
+        periods, rest = divmod(symbols - 1, self._sent_before[-1])
+        coded = periods * len(self.puncture) + bisect.bisect_left(self._sent_before, rest + 1)
+        return max(-(-coded // self.outputs), 0)
 
     def coded_length(self, length: int) -> int:
         """The symbols in a frame of `length` message bits, tail included."""

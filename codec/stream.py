@@ -127,9 +127,9 @@ class Stream:
 
     def feed(self, values: np.ndarray) -> Iterator[np.ndarray]:
         """Take in symbols, stopping at each multiple of the cap, and yield the released bits."""
-        code, padded = self.code, self.code.registers.padded().memories
+        code = self.code
         # The tail holds short registers at zero, so their last steps wait until it is ruled out.
-        waiting = max(padded) - min(padded)
+        waiting = max(*code.memories, 1) - max(min(code.memories), 1)
         while len(values):
             stop = (self.searched // self.cap + 1) * self.cap
             base = code.sent(self.settled)
@@ -167,7 +167,8 @@ class Stream:
         heard = self.symbols[: code.sent(reached) - code.sent(self.settled)]
         depth = min(self.depth or 0, steps)
         span = Span(steps, steps, first_step=self.settled % code.period, depth=depth, settle=True)
-        bits, (_, _, merged, state) = self._search(heard, span, steps, ANY, self.depth)
+        bits, states = self._search(heard, span, steps, ANY, self.depth)
+        merged, state = states[2:].tolist()
         self.searched = reached
         self._decide(bits, merged if self.depth is None else max(merged, steps - depth))
         if merged:
@@ -213,7 +214,7 @@ class Stream:
         self.decided += len(new) // inputs
 
     def _settle(self, steps: int, state: int) -> None:
-        step = self.settled + int(steps)
+        step = self.settled + steps
         self.symbols = self.symbols[self.code.sent(step) - self.code.sent(self.settled) :]
         self.settled, self.state = step, np.array([state])
 

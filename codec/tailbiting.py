@@ -6,9 +6,11 @@ bounds until none can win. A tie goes to the lower-numbered state.
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from dfree.codec.encoder import unscramble
 from dfree.codec.searcher import ANY, Searcher, Span
+from dfree.kernels.compiler import jit
 
 _METRICS_AT_ONCE = 1 << 19
 
@@ -38,28 +40,61 @@ def _best_circles(
     bounds = np.empty((frames, count))
     searcher.search(received, span, bits, ANY, ANY, metrics=bounds)
     cost, best = np.full(frames, np.inf), np.zeros(frames, np.int64)
-    rows, tries = np.arange(frames), 1
-    together = max(min(together, (1 << 24) // max(received.shape[1], 1)), 1)
-    while len(rows):
-        # Frames that stay open try more states a round, so that hard ones need few rounds.
-        width = min(tries, max(together // len(rows), 1), count)
-        left = bounds[rows]
-        picks = left.argmin(axis=1)[:, None] if width == 1 else left.argsort(axis=1)[:, :width]
-        hopeful = _beats(np.take_along_axis(left, picks, 1), picks, cost[rows, None], best[rows, None])
-        bounds[rows[:, None], picks] = np.inf
-        frame, state = rows[hopeful.nonzero()[0]], picks[hopeful]
-        paths, costs = _circles(searcher, received[frame], span, state, bits.shape[1])
-        order = np.lexsort((state, costs, frame))
-        leaders = order[np.diff(frame[order], prepend=-1) > 0]
-        won = leaders[_beats(costs[leaders], state[leaders], cost[frame[leaders]], best[frame[leaders]])]
-        bits[frame[won]], cost[frame[won]], best[frame[won]] = paths[won], costs[won], state[won]
-        rows = rows[_beats(bounds[rows], np.arange(count), cost[rows, None], best[rows, None]).any(1)]
-        tries *= 4
+    room = max(min(together, (1 << 24) // max(received.shape[1], 1)), frames)
+    frame, state, tries = np.empty(room, np.int64), np.empty(room, np.int64), 1
+    while chosen := _choose(bounds, cost, best, tries, frame, state):
+        paths, costs = _circles(searcher, received[frame[:chosen]], span, state[:chosen], bits.shape[1])
+        _keep_better(frame, state, paths, costs, bits, cost, best)
+        tries = min(3 * tries, count)  # so that the few hard frames need few rounds
     return bits, best, cost
 
 
-def _beats(cost: np.ndarray, state: np.ndarray, to_beat: np.ndarray, at: np.ndarray) -> np.ndarray:
-    return (cost < to_beat) | (cost == to_beat) & (state < at) & (cost < np.inf)
+@register_jitable
+def _beats(cost: float, state: int, other_cost: float, other_state: int) -> bool:
+    return cost < other_cost or (cost == other_cost < np.inf and state < other_state)
+
+
+@jit
+def _choose(
+    bounds: np.ndarray,
+    cost: np.ndarray,
+    best: np.ndarray,
+    tries: int,
+    frames: np.ndarray,
+    states: np.ndarray,
+) -> int:
+    """List up to `tries` states a frame that may still win, and strike them off `bounds`."""
+    chosen = 0
+    for frame in range(len(bounds)):
+        for _ in range(min(tries, len(frames) - chosen) * (bounds[frame, 0] != -np.inf)):
+            state, lowest = 0, np.inf
+            for other in range(bounds.shape[1]):
+                if bounds[frame, other] < lowest:
+                    state, lowest = other, bounds[frame, other]
+            if not _beats(lowest, state, cost[frame], best[frame]):
+                bounds[frame, 0] = -np.inf  # marks the frame as done
+                break
+            frames[chosen], states[chosen], bounds[frame, state] = frame, state, np.inf
+            chosen += 1
+    return chosen
+
+
+@jit
+def _keep_better(
+    frames: np.ndarray,
+    states: np.ndarray,
+    paths: np.ndarray,
+    costs: np.ndarray,
+    bits: np.ndarray,
+    cost: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    for i in range(len(costs)):
+        frame = frames[i]
+        if _beats(costs[i], states[i], cost[frame], best[frame]):
+            cost[frame], best[frame] = costs[i], states[i]
+            for t in range(paths.shape[1]):
+                bits[frame, t] = paths[i, t]
 
 
 def _circles(

@@ -17,7 +17,7 @@ from dfree.kernels.flow import Variable, either, loop
 from dfree.kernels.memory import Array, local, scratch
 from dfree.kernels.shape import Shape
 from dfree.kernels.shuffles import deal, gather
-from dfree.kernels.vector import Value, across, cast, constant, maximum, minimum, select
+from dfree.kernels.vector import Value, across, cast, constant, maximum, minimum, select, tree
 
 GIVEN = 4  # in a `known` entry: the low bits say which tag bits are known, the next their values
 
@@ -131,18 +131,22 @@ class Forward:
 
     def _run_groups(self, index: Value, level: Value, known: Value | None) -> None:
         shape = self.shape
-        word = Variable(constant(0, shape.word, shape.lanes))
         lowest = Variable(constant(-1, shape.word, shape.lanes))
-        for group in loop(shape.groups):
-            paths = self._load(group, level)
-            for step in range(shape.radix):
-                given = None if known is None else known >> step * shape.inputs
-                cost = functools.partial(self._branch_cost, group, step)
-                paths = add_compare_select(paths, shape.inputs, cost, given)
-            self._store(group, [path.metric for path in paths])
-            self._pack(index, group, paths, word)
+        together = max(shape.tags_per_word // shape.members, 1)  # groups whose tags fill a word
+        for turn in loop(shape.groups // together):
+            survivors = []
+            for group in (turn * together + i for i in range(together)):
+                paths = self._load(group, level)
+                for step in range(shape.radix):
+                    given = None if known is None else known >> step * shape.inputs
+                    cost = functools.partial(self._branch_cost, group, step)
+                    paths = add_compare_select(paths, shape.inputs, cost, given)
+                self._store(group, [path.metric for path in paths])
+                survivors += paths
+            self._pack(index, turn, survivors)
             if shape.floating:
-                lowest.set(functools.reduce(minimum, [_ordinal(p.metric) for p in paths], lowest))
+                metrics = [_ordinal(path.metric) for path in survivors]
+                lowest.set(minimum(lowest, tree(minimum, metrics)))
         self.lowest.set((lowest if shape.width == 1 else across(minimum, lowest)).view(shape.metric))
 
     def _tabulate(self, symbols: list[Value]) -> Value:
@@ -216,15 +220,13 @@ class Forward:
             vector = metrics[member] if width == 1 else gather(metrics, picks)
             self.both[1 - self.now, first + state // width] = vector
 
-    def _pack(self, index: Value, group: Value, paths: list[Path], word: Variable) -> None:
-        """Shift the survivors' tags into words. A word that is not yet full is stored again."""
-        shape = self.shape
-        for member, path in enumerate(paths):
-            tag = path.metric.view(shape.word) & shape.members - 1 if path.tag is None else path.tag
-            fresh = shape.members >= shape.tags_per_word and member % shape.tags_per_word == 0
-            word.set(tag if fresh else word << shape.field | tag)
-            if (member + 1) % min(shape.tags_per_word, shape.members) == 0:
-                self.tags[index, (group * shape.members + member) // shape.tags_per_word] = word
+    def _pack(self, index: Value, turn: Value, paths: list[Path]) -> None:
+        shape, per_word = self.shape, self.shape.tags_per_word
+        mask, words = shape.members - 1, len(paths) // per_word
+        tags = [p.metric.view(shape.word) & mask if p.tag is None else p.tag for p in paths]
+        for word in range(words):
+            fields = [tags[word * per_word + i] << i * shape.field for i in range(per_word)]
+            self.tags[index, turn * words + word] = tree(operator.or_, fields)
 
     def _level(self) -> Value:
         """A metric to measure the others from: the lowest float, or state 0's integer."""

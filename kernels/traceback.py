@@ -15,7 +15,7 @@ def _slot(shape: Shape, state: Value) -> Value:
 
 
 def _unpack(shape: Shape, state: Value, word: Value) -> Value:
-    position = ~_slot(shape, state) & shape.tags_per_word - 1
+    position = _slot(shape, state) % shape.tags_per_word
     tag = word >> position * shape.field & shape.members - 1
     return (shape.shift.kept(state) << shape.tag_bits | tag).astype(state.dtype)
 

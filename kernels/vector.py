@@ -200,6 +200,12 @@ def shuffle(a: Value, b: Value | None, picks: Sequence[int]) -> Value:
     return Value(mixed, a.dtype, len(picks))
 
 
+def tree(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
+    """The values combined in pairs, so that few operations wait for each other."""
+    half = len(values) // 2
+    return combine(tree(combine, values[:half]), tree(combine, values[half:])) if half else values[0]
+
+
 def across(combine: Callable[[Value, Value], Value], x: Value) -> Value:
     """All the lanes of `x` combined into a scalar."""
     while x.lanes > 1:

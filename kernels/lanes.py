@@ -29,11 +29,20 @@ class Columns(Array):
             for i, vector in enumerate(interleave([self._tile[i] for i in range(self.lanes)])):
                 self.store(first * self.lanes + i * self.span, vector)
 
-    def write_rows(self, row_part: Callable[[Value, Value, Value], None], rows: Operand) -> None:
-        """Hand `row_part(lane, first, numbers)` each part of the first `rows` lanes."""
-        for first in loop(0, self.length, self.span):
-            offsets = (first * self.lanes + i * self.span for i in range(self.lanes))
-            for i, vector in enumerate(deal([self.load(at, self.span) for at in offsets])):
+    def read(self, rows: Array, first: Value, count: Value) -> None:
+        """Take `count` rows of an array, from row `first`."""
+
+        def row_part(lane: Value, offset: Value) -> Value:
+            return rows.load_within(rows.offset((first + lane, offset)), self.span, 0, rows.size)
+
+        self.read_rows(row_part, count)
+
+    def write(self, rows: Array, first: Value, count: Value) -> None:
+        """The reverse of `read`."""
+        for offset in loop(0, rows.shape[1], self.span):
+            places = (offset * self.lanes + i * self.span for i in range(self.lanes))
+            for i, vector in enumerate(deal([self.load(place, self.span) for place in places])):
                 self._tile[i] = vector
-            for lane in loop(rows):
-                row_part(lane, first, self._tile[lane])
+            for lane in loop(count):
+                low = rows.offset((first + lane, 0))
+                rows.store_within(low + offset, self._tile[lane], low, low + rows.shape[1])

@@ -110,7 +110,7 @@ class Array:
     @staticmethod
     def within(offset: Value, lanes: int, low: Operand, high: Operand) -> Value:
         """Which lanes of a vector at `offset` fall between `low` and `high`."""
-        lane = constant(range(lanes), np.int8)
+        lane = constant(range(lanes), np.int8 if lanes <= 64 else np.int16)
         return (lane >= clip(low - offset, 0, lanes)) & (lane < clip(high - offset, 0, lanes))
 
     def _masked(self, offset: Value, lanes: int, low: Operand, high: Operand) -> list[Any]:

@@ -19,7 +19,6 @@ from dfree.kernels.registers import move_bits
 from dfree.kernels.vector import Value, anywhere, constant, select
 
 _HALF = 32  # a chunk has up to this many message bits and state bits, and twice as many coded
-_BYTES = 2 * _HALF // 8
 
 
 class Machine(NamedTuple):
@@ -72,13 +71,19 @@ def _table(machine: Machine, steps: int, is_tail: bool, phase: int) -> tuple[np.
     coded, states = _unit_responses(machine.registers, machine.chunk_steps, is_tail)[steps]
     pattern = machine.puncture
     sent = [i for i in range(steps * machine.outputs) if pattern[(phase + i) % len(pattern)]]
-    units = np.stack([move_bits(coded, sent, range(len(sent))), states], -1).reshape(_BYTES, 8, 2)
-    table = np.zeros((_BYTES, 1, 2), np.uint64)
+    table = byte_tables(np.stack([move_bits(coded, sent, range(len(sent))), states], axis=-1))
     inverted = sum((machine.inverted >> i % machine.outputs & 1) << at for at, i in enumerate(sent))
-    table[0, 0, 0] = inverted
-    for bit in range(8):
-        table = np.concatenate([table, table ^ units[:, bit, None]], axis=1)
+    table[0, :, 0] ^= np.uint64(inverted)
     return table, len(sent)
+
+
+def byte_tables(units: np.ndarray) -> np.ndarray:
+    """A linear map by (byte, its value), from what it makes of each single bit."""
+    by_byte = units.reshape(-1, 8, *units.shape[1:])
+    table = np.zeros_like(by_byte[:, :1])
+    for bit in range(8):
+        table = np.concatenate([table, table ^ by_byte[:, bit, None]], axis=1)
+    return table
 
 
 @functools.lru_cache(64)

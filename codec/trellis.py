@@ -64,3 +64,9 @@ def sent_masks(code: Code) -> np.ndarray:
 
 def inversion_mask(code: Code) -> int:
     return sum(flag << j for j, flag in enumerate(code.inverted))
+
+
+def sent_places(code: Code, steps: int) -> np.ndarray:
+    """For each coded bit of a frame, its place among the sent ones: past the end if punctured."""
+    sent = np.resize(np.array(code.puncture, bool), steps * code.outputs)
+    return np.where(sent, np.cumsum(sent) - 1, code.sent(steps)).astype(np.int32)

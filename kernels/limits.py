@@ -12,3 +12,6 @@ SWEEP_POINTS = 10_000
 LIST_SIZE = 2**16  # paths in a list or a beam
 SPECTRUM_TERMS = 1000
 SCRATCH_BYTES = 2**32  # for one frame, in the algorithms that keep a whole frame's history
+EVENT_BRANCHES = 2**22  # in a puncturing period, for spectra and bounds
+WEIGHT_FRAME_BITS = 1000  # for a frame's weight distribution and the tangential-sphere bound
+SEARCH_CANDIDATES = 10**9

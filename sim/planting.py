@@ -1,0 +1,191 @@
+"""The error events that importance sampling plants in a frame, and the sums over all of them.
+
+An event is a path that leaves the sent one. It ends when it rejoins it or, where that is how the
+decoder fails, while still apart: at the end of a truncated frame, or at any step once it is
+older than the traceback window. A node is a state and, under a window, the event's age.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dfree.codec import Code, trellis
+from dfree.codec.trellis import sent_masks, sent_places
+from dfree.kernels.compiler import jit, kernel
+from dfree.kernels.flow import Variable, loop
+from dfree.kernels.functions import exp
+from dfree.kernels.lanes import Columns
+from dfree.kernels.memory import Array, scratch
+from dfree.kernels.recursion import SEMIRINGS, Branches, edges_into
+from dfree.kernels.vector import VECTOR_BYTES, Value, constant, minimum, select
+
+_TABLE_ENTRIES = 1 << 22
+
+
+class Events:
+    """The events in a frame of `steps`, each with the chance z^weight / `total`.
+
+    `total` is inf if it passes `most`, or if its table would be too large.
+    """
+
+    def __init__(
+        self, code: Code, steps: int, z: float, depth: int | None = None, most: float = 1e250
+    ) -> None:
+        self.code, self.steps = code, steps
+        next_state, label, _ = trellis(code)
+        ages = 1 if depth is None else depth + 1
+        self.nodes = nodes = ages * code.states
+        self.first_old = nodes if depth is None else max(nodes - code.states, 1)
+        self.first_last = 1 if code.termination == "truncate" else self.first_old
+        age = np.minimum(np.arange(nodes) // code.states + 1, ages - 1)
+        age[0] = 0  # node 0 is the sent path; `nodes` is "rejoined" and `nodes + 1` is nowhere
+        following = np.tile(next_state, (ages, 1))
+        self.next = np.where(following == 0, nodes, age[:, None] * code.states + following)
+        self.next[0, 0] = self.next[code.states :: code.states] = nodes + 1
+        self.label = np.tile(label, (ages, 1))
+        self.gain = z ** np.arange(code.outputs + 1.0)
+        self.masks = sent_masks(code)
+        self.total = np.inf
+        self._tabulate(most)
+
+    def _backwards(self, last: np.ndarray, rejoined: float) -> Iterator[np.ndarray]:
+        """Σ z^weight over the ways to end from each node, with 0, 1, 2 ... steps to go."""
+        value, old = np.append(last, [rejoined, 0]), np.arange(self.nodes) >= self.first_old
+        for step in range(self.steps - 1, -self.steps - self.code.period, -1):
+            yield value
+            gains = self.gain[np.bitwise_count(self.label & self.masks[step % len(self.masks)])]
+            value = np.append(np.einsum("ij,ij->i", gains, value[self.next]) + old, [rejoined, 0])
+
+    def _tabulate(self, most: float) -> None:
+        """Far from the frame's end the sums repeat with the puncturing, so the table stops."""
+        period, rows, mass = self.code.period, [], 0.0
+        for row in self._backwards(np.arange(self.nodes) >= self.first_last, 1.0):
+            rows.append(row)
+            mass += row[0]
+            if not mass < most or len(rows) * self.nodes > _TABLE_ENTRIES:
+                return
+            settled = len(rows) > period and len(rows) % 8 == 0
+            if len(rows) > self.steps or (settled and np.all(abs(row - rows[-1 - period]) <= 1e-9 * row)):
+                break
+        self.table = np.array(rows)
+        to_go = np.arange(self.steps, -1, -1)
+        repeated = len(rows) - period + (to_go - len(rows)) % period
+        self.row = np.where(to_go < len(rows), to_go, repeated)
+        self.cumulative = np.cumsum(self.table[self.row[:-1], 0])
+        self.total = float(self.cumulative[-1]) if self.cumulative[-1] < most else np.inf
+        self.places = sent_places(self.code, self.steps)
+        labels, number = np.unique(self.label, return_inverse=True)
+        edges = np.stack([np.arange(self.nodes).repeat(self.next.shape[1]), number.ravel()], axis=1)
+        target = self.next.ravel()
+        into = edges_into(target[target < self.nodes], edges[target < self.nodes], self.nodes, self.nodes)
+        self._graph = (labels, into, edges[target == self.nodes].astype(np.int32))
+
+    def lasting(self, steps: int) -> tuple[float, float]:
+        """Σ z^weight over paths that keep apart for `steps`: from the sent path, and from any."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows = self._backwards(np.ones(self.nodes), 0.0)
+            sums = [(row[0], row.sum()) for _, row in zip(range(steps + self.code.period), rows, strict=False)]
+        return tuple(np.max(sums[steps:], axis=0))
+
+    def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """An event for each row of uniform numbers, as the frames and places of its symbols.
+
+        None if a row runs out of numbers.
+        """
+        starts = np.searchsorted(self.cumulative, uniform[:, 0] * self.total)
+        found = np.empty((uniform.size * self.code.outputs, 2), np.int64)
+        tables = (self.next, self.label, self.gain, self.masks, self.table, self.row)
+        count = _walk(*tables, self.first_old, self.code.outputs, starts, uniform, found)
+        return None if count < 0 else (found[:count, 0], self.places[found[:count, 1]])
+
+    def sums(self, log_gains: np.ndarray) -> np.ndarray:
+        """For each row, Σ over events of exp(Σ log_gains at the event's symbols)."""
+        out = np.empty(len(log_gains))
+        variant = (self.code.outputs, self._graph[1].shape[1])
+        open_from = (self.first_old, self.first_last)
+        _sum_events(variant).run(*self._graph, self.places, *open_from, log_gains, out)
+        return out
+
+
+@jit
+def _walk(
+    next_node: np.ndarray,
+    label: np.ndarray,
+    gain: np.ndarray,
+    masks: np.ndarray,
+    table: np.ndarray,
+    row: np.ndarray,
+    first_old: int,
+    outputs: int,
+    starts: np.ndarray,
+    uniform: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    count = 0
+    for frame in range(len(starts)):
+        node = 0
+        for step in range(starts[frame], len(row) - 1):
+            if step - starts[frame] + 1 >= uniform.shape[1]:
+                return -1
+            left = uniform[frame, step - starts[frame] + 1] * table[row[step], node]
+            left -= node >= first_old
+            if left < 0:
+                break
+            target, sent = len(next_node), 0
+            for branch in range(next_node.shape[1]):
+                bits, weight = label[node, branch] & masks[step % len(masks)], 0
+                for j in range(outputs):
+                    weight += bits >> j & 1
+                share = gain[weight] * table[row[step + 1], next_node[node, branch]]
+                if share > 0 and left >= 0:
+                    target, sent = next_node[node, branch], bits
+                left -= share
+            for j in range(outputs):
+                if sent >> j & 1:
+                    found[count, 0], found[count, 1] = frame, step * outputs + j
+                    count += 1
+            node = target
+            if node == len(next_node):
+                break
+    return count
+
+
+@kernel
+def _sum_events(
+    variant: tuple[int, int],
+    labels: Array,
+    into: Array,
+    closing: Array,
+    places: Array,
+    first_old: Value,
+    first_last: Value,
+    log_gains: Array,
+    out: Array,
+) -> None:
+    """The forward recursion with the sent path split off: it feeds in 1, and takes nothing back."""
+    (outputs, fan), lanes, nodes = variant, VECTOR_BYTES // 8, into.shape[0]
+    into, steps = into.reshape(nodes, fan, 2), places.size // outputs
+    ring = SEMIRINGS["sum"]
+    branches = Branches(ring, labels, "float64", outputs, lanes)
+    symbols = Columns("float64", log_gains.shape[1], lanes)
+    paths = scratch("float64", 2, nodes + 1, lanes=lanes)
+    for first in loop(0, out.size, lanes):
+        symbols.read(log_gains, first, minimum(lanes, out.size - first))
+        symbols[symbols.length] = 0
+        paths.fill(0)
+        total = Variable(constant(0, "float64", lanes))
+        for step in loop(steps):
+            now = step & 1
+            paths[now, 0] = 1
+
+            def before(node: Value, now: Value = now) -> Value:
+                return paths[now, node]
+
+            branches.update([(1, exp(symbols[places[step * outputs + j]])) for j in range(outputs)])
+            for edge in loop(closing.shape[0]):
+                total.set(total + branches.extend(before, closing, edge))
+            for node in loop(1, nodes):
+                paths[1 - now, node] = minimum(1e280, branches.into(before, into, node, fan))
+            for node in loop(select(step == steps - 1, first_last, first_old), nodes):
+                total.set(total + paths[1 - now, node])
+        out.store_within(first, total, 0, out.size)

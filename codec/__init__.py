@@ -5,8 +5,11 @@ from dfree.codec.crc import CRC
 from dfree.codec.distances import column_distances, frame_weights, lossless_depth
 from dfree.codec.encoder import StreamEncoder, encode
 from dfree.codec.events import is_catastrophic
+from dfree.codec.interop import from_commpy, from_gnuradio, from_komm, from_libfec, from_matlab, from_sionna, spellings
+from dfree.codec.search import search_codes, search_puncturing
 from dfree.codec.spectrum import Spectrum, spectrum
 from dfree.codec.stream import StreamDecoder
+from dfree.codec.summary import info
 from dfree.codec.trellis import Trellis, trellis
 from dfree.codec.viterbi import Decoded, viterbi, viterbi_details
 
@@ -21,9 +24,19 @@ __all__ = [
     "column_distances",
     "encode",
     "frame_weights",
+    "from_commpy",
+    "from_gnuradio",
+    "from_komm",
+    "from_libfec",
+    "from_matlab",
+    "from_sionna",
+    "info",
     "is_catastrophic",
     "lossless_depth",
+    "search_codes",
+    "search_puncturing",
     "spectrum",
+    "spellings",
     "trellis",
     "viterbi",
     "viterbi_details",

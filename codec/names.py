@@ -11,8 +11,17 @@ _BEST = {
 }
 _DVB = {"2/3": "1101", "3/4": "110110", "5/6": "1101100110", "7/8": "11010101100110"}
 _WIFI = {"2/3": "1110", "3/4": "111001", "5/6": "1110011001"}
-_M17 = {"p1": "1101" + "1101" * 14 + "1", "p2": "111111111110", "p3": "11111110"}
-_PATTERNS = {"k7": _DVB}
+_M17 = {"p1": "1101" * 15 + "1", "p2": "111111111110", "p3": "11111110"}
+# The best patterns that `search_puncturing` finds, at the rates of DVB. k7 takes DVB's own.
+_PATTERNS = {
+    "k3": "1110 111001 1110010101 11100101010101",
+    "k4": "1110 111001 1101100101 11010101011001",
+    "k5": "1110 111100 1101101010 11011001011010",
+    "k6": "1101 110101 1101010101 11010111001100",
+    "k7": " ".join(_DVB.values()),
+    "k8": "1101 111001 1110100101 11011001100101",
+    "k9": "1110 111010 1101101001 11101000110101",
+}
 
 
 def _punctured(mother: str, patterns: dict[str, str]) -> dict[str, str]:
@@ -25,7 +34,7 @@ def _best_codes() -> dict[str, dict[str, str]]:
         for length, text in enumerate(codes.split(), start=3):
             names.setdefault(f"k{length}", {})[rate] = text
     for name, patterns in _PATTERNS.items():
-        names[name] |= _punctured(names[name]["1/2"], patterns)
+        names[name] |= _punctured(names[name]["1/2"], dict(zip(_DVB, patterns.split(), strict=True)))
     return names
 
 

@@ -106,6 +106,7 @@ class Stream:
         self.code, self.hard, self.depth, self.origin = code, hard, depth, phase
         self.state = ANY if unknown_start else ZERO
         self.settled = phase  # the step at which all survivors are in `state`
+        self.start_state = 0  # of the path of the released bits
         self.searched = phase
         self.decided = phase  # bits before this step are released or `held`
         self.held = _NO_BITS
@@ -201,6 +202,8 @@ class Stream:
         without_overflow(
             lambda values: searcher.run(values, span, bits, self.state, end, states), symbols[None]
         )
+        if self.settled == self.origin:
+            self.start_state = int(states[0, 0])
         if depth is None:
             unscramble(searcher.registers, bits, states[:, 0])
         elif self.state is ZERO and self.settled == self.origin:

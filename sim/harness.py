@@ -45,9 +45,10 @@ class Goal(NamedTuple):
 
 
 class Progress(NamedTuple):
-    finished: list[Point]  # in the sweep's order
-    running: list[Point]
-    total: int
+    points: list[Point]  # those that have begun, in the sweep's order
+    settled: int  # this many of the first will not change again
+    finished: int
+    setups: list[Setup]  # of all the points
     seconds_left: float  # a guess; NaN until there is one
 
 
@@ -161,9 +162,9 @@ class Harness:
         return len(self.runs) < len(self.setups) or not all(run.done for run in self._active)
 
     def progress(self) -> Progress:
-        finished = [run.point for run in self.runs if run.done]
-        running = [run for run in self.runs if not run.done and run.point.frames]
-        left = sum(run.seconds_left() for run in running)
-        each = (time.monotonic() - self._began + left) / (len(finished) + len(running) or math.nan)
-        left += each * (len(self.setups) - len(finished) - len(running))
-        return Progress(finished, [run.point for run in running], len(self.setups), left)
+        points, done = [run.point for run in self.runs], [run.done for run in self.runs]
+        begun = sum(point.frames > 0 for point in points)
+        left = sum(run.seconds_left() for run in self.runs if not run.done)
+        each = (time.monotonic() - self._began + left) / (begun or math.nan)
+        left += each * (len(self.setups) - begun)
+        return Progress(points, [*done, False].index(False), sum(done), self.setups, left)

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from dfree.codec.code import as_code
 from dfree.sim.counts import Counts
-from dfree.sim.files import PathLike, check_writable, replacing
+from dfree.kernels.files import PathLike, check_writable, replacing
 from dfree.sim.link import canonical_link
 from dfree.sim.ranges import several
 from dfree.sim.results import COLUMNS, FORMAT, LINK_COLUMNS, Point, Results, pool

@@ -9,7 +9,7 @@ from dfree.kernels.checks import check_count
 from dfree.sim import store
 from dfree.sim.chain import Setup
 from dfree.sim.executors import open_pool
-from dfree.sim.files import PathLike
+from dfree.kernels.files import PathLike
 from dfree.sim.harness import Goal, Harness, Progress
 from dfree.sim.plan import make_links, make_setups, the_axis
 from dfree.sim.results import Point, Results
@@ -103,6 +103,6 @@ def measure(
     finally:
         if out is not None and harness.points:
             store.save(out, harness.points)
-    if progress:
-        progress(harness.progress())
+        if progress:
+            progress(harness.progress()._replace(settled=len(harness.runs)))
     return Results(harness.points)

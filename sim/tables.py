@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING
 from dfree.sim.link import Link
 
 if TYPE_CHECKING:
+    from dfree.sim.compare import Crossing
     from dfree.sim.results import Point
+
+_CHANNELS = {"awgn": "AWGN", "bsc": "BSC", "bec": "BEC", "gilbert": "Gilbert-Elliott"}
+_CHANNELS |= {"rayleigh": "Rayleigh", "rice": "Rice"}
 
 
 def describe(link: Link, name: str) -> str:
@@ -20,10 +24,12 @@ def describe(link: Link, name: str) -> str:
         return link.the_code.short
     if value is None:
         return ""
+    kind, _, settings = link.channel.partition(":")
     return {
-        "channel": link.channel.removeprefix("user:"),
+        "channel": settings if kind == "user" else f"{_CHANNELS[kind]} {settings}".strip(),
+        "modulation": link.modulation.upper(),
         "depth": f"depth {value}",
-        "frame_bits": f"{value} bits",
+        "frame_bits": f"{value}-bit frames",
         "demapper": f"{value} LLRs",
         "interleaver": f"{value} interleaver",
         "decoder": "" if value in ("list", "beam") else value,
@@ -91,3 +97,26 @@ class PointTable:
 
 def _count(count: int) -> str:
     return str(count) if count < 10**6 else f"{count:.1e}".replace("+0", "")
+
+
+def crossing_rows(crossings: Sequence[Crossing], short: bool = False) -> list[list[str]]:
+    """A comparison as cells, the header first. Columns that are empty throughout are left out."""
+    names = labels((c.link for c in crossings), ("code", "decision", "beam"))
+    rows = [["curve", "rate", "needs", "95% interval", "gain dB", "to capacity dB", "branches/bit", "note"]]
+    for c in crossings:
+        form, unit = (".3g", "p = {}") if c.axis == "p" else (".2f", "{} dB")
+        known = not math.isnan(c.needed)
+        rows.append(
+            [
+                names[c.link],
+                str(c.link.the_code.rate),
+                unit.format(f"{c.needed:{form}}") if known else "",
+                f"{c.low:{form}} to {c.high:{form}}" if known else "",
+                *("" if math.isnan(x) else f"{x:.2f}" for x in (c.gain_db, c.gap_db)),
+                f"{c.branches_a_bit:g}",
+                c.note,
+            ]
+        )
+    wanted = (0, 2, 3, 4, 7) if short else range(len(rows[0]))
+    kept = [i for i in wanted if any(row[i] for row in rows[1:])]
+    return [[row[i] for i in kept] for row in rows]

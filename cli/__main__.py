@@ -1,0 +1,3 @@
+from dfree.cli import main
+
+main()

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from dfree.cli import bound, compare, draw, info, merge, plot, search, sweep
+from dfree.cli import bound, compare, decode, draw, encode, info, merge, plot, search, sweep
 
 
 class _Compiling(logging.Handler):
@@ -68,5 +68,5 @@ def main() -> None:
     """
 
 
-for _verb in (sweep, plot, compare, merge, info, bound, draw, search):
+for _verb in (sweep, plot, compare, merge, info, bound, draw, search, encode, decode):
     main.add_command(_verb.command)

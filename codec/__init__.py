@@ -5,11 +5,14 @@ from dfree.codec.crc import CRC
 from dfree.codec.distances import column_distances, frame_weights, lossless_depth
 from dfree.codec.encoder import StreamEncoder, encode
 from dfree.codec.events import is_catastrophic
+from dfree.codec.identify import identify
 from dfree.codec.interop import from_commpy, from_gnuradio, from_komm, from_libfec, from_matlab, from_sionna, spellings
+from dfree.codec.monitor import Quality
 from dfree.codec.search import search_codes, search_puncturing
 from dfree.codec.spectrum import Spectrum, spectrum
 from dfree.codec.stream import StreamDecoder
 from dfree.codec.summary import info
+from dfree.codec.sync import SyncDecoder, SyncEvent
 from dfree.codec.trellis import Trellis, trellis
 from dfree.codec.viterbi import Decoded, viterbi, viterbi_details
 
@@ -17,9 +20,12 @@ __all__ = [
     "CRC",
     "Code",
     "Decoded",
+    "Quality",
     "Spectrum",
     "StreamDecoder",
     "StreamEncoder",
+    "SyncDecoder",
+    "SyncEvent",
     "Trellis",
     "column_distances",
     "encode",
@@ -30,6 +36,7 @@ __all__ = [
     "from_libfec",
     "from_matlab",
     "from_sionna",
+    "identify",
     "info",
     "is_catastrophic",
     "lossless_depth",

@@ -59,6 +59,7 @@ class StreamDecoder:
         phase = check_count(phase, "phase") % self.code.period
         self._fresh = self._stream = Stream(self.code, hard, depth, unknown_start, phase)
         self._opening = np.zeros(0)
+        self.start_state = 0  # where the path of the released bits begins
 
     def push(self, chunk: ArrayLike, erasures: ArrayLike | None = None) -> np.ndarray:
         """The bits that are now decided. A chunk that is refused leaves the decoder as it was."""
@@ -76,7 +77,7 @@ class StreamDecoder:
         if bits is None:
             check(values, self.hard)
             raise AssertionError("the kernel refused a value that is fine")
-        self._stream, self._opening = stream, opening
+        self._stream, self._opening, self.start_state = stream, opening, stream.start_state
         return np.concatenate(bits) if len(bits) > 1 else bits[0] if bits else _NO_BITS.copy()
 
     def flush(self, length: int | None = None) -> np.ndarray:
@@ -84,8 +85,9 @@ class StreamDecoder:
 
         `length` is the whole message's, needed only where puncturing leaves it open.
         """
-        bits = copy.copy(self._stream).finish(length)
-        self._stream, self._opening = self._fresh, np.zeros(0)
+        stream = copy.copy(self._stream)
+        bits = stream.finish(length)
+        self._stream, self._opening, self.start_state = self._fresh, np.zeros(0), stream.start_state
         return bits
 
 

@@ -76,11 +76,12 @@ def check_no_nan(llr: np.ndarray, what: str = "soft values") -> None:
         raise ValueError(f"the {what} hold NaN at {first_place(np.isnan(llr))[1]}; an erasure is 0")
 
 
-def as_soft(values: ArrayLike) -> np.ndarray:
+def as_soft(values: ArrayLike, judge: bool = True) -> np.ndarray:
     """Soft values. NaN is left for `check_no_nan`, so that a kernel can notice it for free."""
     llr = as_frames(values, "soft values")
     check_soft_type(llr)
-    check_not_bits(llr)
+    if judge:
+        check_not_bits(llr)
     return llr
 
 

@@ -108,14 +108,14 @@ class Detector:
         return None
 
     def certainty(self, window: np.ndarray, misfits: np.ndarray) -> float:
-        """How many standard deviations the best alignment lies below the same symbols shuffled.
+        """How many standard deviations the best alignment lies below noise that looks the same.
 
-        It must also stand out from the other offsets, which a constant or a tone does not.
+        It must also stand out from the other offsets, which a constant does not.
         """
         best = int(misfits.argmin())
-        alignment, copies = self.alignments[best], np.tile(window[: len(window) // 2 * 2], (32, 1))
-        turned = alignment.rotate(np.random.default_rng(0).permuted(copies, axis=1))
-        shuffled = self._misfit(turned * np.int8(1 - 2 * alignment.inverted))
+        alignment = self.alignments[best]
+        turned = alignment.rotate(_lookalikes(window[: len(window) // 2 * 2]))
+        shuffled = self._misfit(turned[:, alignment.offset :] * np.int8(1 - 2 * alignment.inverted))
         deviation = max(shuffled.std(), self.spread(len(window)) * shuffled.mean(), 1e-9)
         others = np.sort(misfits[best - alignment.offset :][: self.period])[self.period // 2]
         return min(shuffled.mean() - misfits.min(), 1.5 * (others - misfits.min())) / deviation
@@ -148,6 +148,15 @@ class Detector:
         noise = self.noise_misfit(sums[..., COUNT], sums[..., SIZE], sums[..., POWER])
         limit = sums[..., SIZE] * noise * (1 - _HOLD * self._noise[2])
         return np.where(limit > 0, sums[..., WRONG_SIZE] / np.maximum(limit, 1e-300) - 1, 1)
+
+
+def _lookalikes(window: np.ndarray) -> np.ndarray:
+    """Reorderings of the values with about the same spectrum, so that a tone stays a tone."""
+    spectrum = np.fft.rfft(window)
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random((32, len(spectrum))))
+    rows = np.empty((32, len(window)), np.int8)
+    np.put_along_axis(rows, np.fft.irfft(spectrum * phases).argsort(axis=1), np.sort(window), axis=1)
+    return rows
 
 
 def levels(windows: np.ndarray) -> np.ndarray:

@@ -125,7 +125,7 @@ def test_noise_is_no_named_code(rng):
     assert identify([1.0, -2.0]) is None
 
 
-@pytest.mark.parametrize("name", ["15,17i", "35,23", "k9", "165,133i,171", "wifi:5/6", "k3", "cassini"])
+@pytest.mark.parametrize("name", ["171,133", "35,23", "k9", "165,133i,171", "wifi:5/6", "k3", "cassini"])
 def test_identify_finds_orders_and_inversions(rng, name):
     symbols = np.append(rng.standard_normal(10_001), transmit(rng, name, framed(rng, 12)))
     assert identify(-symbols) == Code(name)

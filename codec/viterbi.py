@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfree.codec.code import Code, as_code
-from dfree.codec.encoder import circular_states, encode, unscramble
+from dfree.codec.encoder import encode, unscramble
 from dfree.codec.precision import size_class
 from dfree.codec.received import as_llr, check, take, without_overflow
+from dfree.codec.scoring import frame_length
 from dfree.codec.searcher import BadSymbol, frame_span, searcher_for
 from dfree.codec.stream import Stream
 from dfree.codec.tailbiting import bite_tails
@@ -101,16 +102,12 @@ class _Job:
         self, code: Code, peak: int, symbols: int, length: int | None, depth: int | None
     ) -> None:
         self.code, self.circular = code, code.termination == "tailbite"
-        self.length = code.message_length(
-            symbols, None if length is None else check_count(length, "length")
-        )
+        self.length = frame_length(code, symbols, length)
         steps = self.length // code.inputs
         if depth is not None and check_count(depth, "depth") >= steps + code.tail_steps:
             depth = None
-        if self.circular:
-            circular_states(code, self.length)
-            if depth is not None:
-                raise ValueError(f"{code.short} is tail-biting, and has no traceback window")
+        if self.circular and depth is not None:
+            raise ValueError(f"{code.short} is tail-biting, and has no traceback window")
         self.depth, self.span = depth, frame_span(code, steps, depth or 0)
         self.searcher = searcher_for(code, peak, self.circular, depth is not None)
         lanes = self.searcher.shape.frames

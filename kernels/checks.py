@@ -6,6 +6,8 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dfree.kernels import limits
+
 ENOUGH_TO_JUDGE = 64  # soft values that are all 0 or 1 before they count as hard bits
 
 
@@ -83,6 +85,14 @@ def as_soft(values: ArrayLike, judge: bool = True) -> np.ndarray:
     if judge:
         check_not_bits(llr)
     return llr
+
+
+def check_scratch(size: float, what: str) -> None:
+    if size > limits.SCRATCH_BYTES:
+        raise ValueError(
+            f"{what} would need {size / 2**30:.1f} GB of memory; the limit is"
+            f" {limits.SCRATCH_BYTES / 2**30:.0f} GB"
+        )
 
 
 def check_count(value: object, name: str, least: int = 0, most: float = np.inf) -> int:

@@ -84,7 +84,7 @@ class Chain:
         if self.sampler:
             self.sampler.plant(received, coded, draws, self.hard)
         errors = np.empty(frames, np.int64)
-        _count_errors(None).run(messages, self._decode(received), errors)
+        _count_errors(None).run(messages, np.ascontiguousarray(self._decode(received)), errors)
         wrong = np.flatnonzero(errors)
         if self.sampler and len(wrong):
             return errors[wrong], self.sampler.weights(received[wrong], coded[wrong], self.hard)
@@ -102,7 +102,7 @@ class Chain:
         if link.decoder == "viterbi":
             return codec.viterbi(code, received, hard=hard, depth=link.depth, length=length, workers=1)
         if self.crc and link.list_size:
-            return codec.crc_viterbi(code, received, self.crc, link.list_size, hard=hard, length=length)[0]
+            return codec.crc_viterbi(code, received, self.crc, link.list_size, hard=hard, length=length, workers=1)[0]
         if link.beam:
             return codec.beam_viterbi(code, received, link.beam, hard=hard, length=length)
         if hard:

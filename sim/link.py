@@ -9,7 +9,7 @@ from dfree.channel import AWGN, BSC, Channel, Interleaver, Modulation
 from dfree.channel.gaussian import Gaussian
 from dfree.codec import CRC, Code
 from dfree.codec.code import as_code
-from dfree.codec.encoder import circular_states
+from dfree.codec.scoring import frame_length
 from dfree.codec.events import fits_event_graph, refuse_catastrophic
 from dfree.codec.trellis import check_size
 from dfree.kernels import limits
@@ -115,8 +115,7 @@ def _check_length(link: Link) -> Link:
     code = link.the_code
     if not code.coded_length(link.encoded_bits):
         raise ValueError(f"{code.short} sends nothing for frames of {link.frame_bits} bits")
-    if code.termination == "tailbite":
-        circular_states(code, link.encoded_bits)
+    frame_length(code, code.coded_length(link.encoded_bits), link.encoded_bits)
     return link
 
 
@@ -149,7 +148,8 @@ def _check_decoder(link: Link) -> Link:
     if link.decoder == "bcjr" and link.decision[4:]:
         raise ValueError(f"bcjr needs true LLRs, which {link.decision} levels are not; use max-log")
     counts = {}
-    for name, least in (("depth", 0), ("list_size", 1), ("beam", 1)):
+    ranges = {"depth": (0, math.inf), "list_size": (1, limits.LIST_SIZE), "beam": (1, limits.BEAM_WIDTH)}
+    for name, (least, most) in ranges.items():
         if (value := getattr(link, name)) is not None:
-            counts[name] = check_count(value, name, least, limits.LIST_SIZE if least else math.inf)
+            counts[name] = check_count(value, name, least, most)
     return replace(link, crc=link.crc and str(CRC(link.crc)), **counts)  # type: ignore[arg-type]

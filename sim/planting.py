@@ -16,10 +16,11 @@ from dfree.kernels.flow import Variable, loop
 from dfree.kernels.functions import exp
 from dfree.kernels.lanes import Columns
 from dfree.kernels.memory import Array, scratch
-from dfree.kernels.recursion import SEMIRINGS, Branches, edges_into
+from dfree.kernels.recursion import SEMIRINGS, Branches, edges_into, number_labels, pack_edges
 from dfree.kernels.vector import VECTOR_BYTES, Value, constant, minimum, select
 
 _TABLE_ENTRIES = 1 << 22
+_LANES = VECTOR_BYTES // 8
 
 
 class Events:
@@ -74,11 +75,11 @@ class Events:
         self.cumulative = np.cumsum(self.table[self.row[:-1], 0])
         self.total = float(self.cumulative[-1]) if self.cumulative[-1] < most else np.inf
         self.places = sent_places(self.code, self.steps)
-        labels, number = np.unique(self.label, return_inverse=True)
-        edges = np.stack([np.arange(self.nodes).repeat(self.next.shape[1]), number.ravel()], axis=1)
-        target = self.next.ravel()
-        into = edges_into(target[target < self.nodes], edges[target < self.nodes], self.nodes, self.nodes)
-        self._graph = (labels, into, edges[target == self.nodes].astype(np.int32))
+        labels, numbers = number_labels(self.label, self.code.outputs)
+        edges = pack_edges(np.arange(self.nodes)[:, None], numbers, _LANES)
+        inner = self.next < self.nodes
+        into = edges_into(self.next[inner], edges[inner], self.nodes, self.nodes * _LANES)
+        self._graph = (labels, into, edges[self.next == self.nodes])
 
     def lasting(self, steps: int) -> tuple[float, float]:
         """Σ z^weight over paths that keep apart for `steps`: from the sent path, and from any."""
@@ -163,8 +164,8 @@ def _sum_events(
     out: Array,
 ) -> None:
     """The forward recursion with the sent path split off: it feeds in 1, and takes nothing back."""
-    (outputs, fan), lanes, nodes = variant, VECTOR_BYTES // 8, into.shape[0]
-    into, steps = into.reshape(nodes, fan, 2), places.size // outputs
+    (outputs, fan), lanes, nodes = variant, _LANES, into.shape[0]
+    into, steps = into.reshape(nodes, fan), places.size // outputs
     ring = SEMIRINGS["sum"]
     branches = Branches(ring, labels, "float64", outputs, lanes)
     symbols = Columns("float64", log_gains.shape[1], lanes)
@@ -177,15 +178,12 @@ def _sum_events(
         for step in loop(steps):
             now = step & 1
             paths[now, 0] = 1
-
-            def before(node: Value, now: Value = now) -> Value:
-                return paths[now, node]
-
+            before = paths.offset((now, 0))
             branches.update([(1, exp(symbols[places[step * outputs + j]])) for j in range(outputs)])
             for edge in loop(closing.shape[0]):
-                total.set(total + branches.extend(before, closing, edge))
+                total.set(total + branches.extend(paths, before, closing[edge]))
             for node in loop(1, nodes):
-                paths[1 - now, node] = minimum(1e280, branches.into(before, into, node, fan))
+                paths[1 - now, node] = minimum(1e280, branches.into(paths, before, into, node, fan))
             for node in loop(select(step == steps - 1, first_last, first_old), nodes):
                 total.set(total + paths[1 - now, node])
         out.store_within(first, total, 0, out.size)

@@ -1,6 +1,7 @@
 """Monte Carlo sweeps, their statistics and results files, and bounds."""
 
 from dfree.sim.bounds import chernoff_bound, lower_bound, union_bound
+from dfree.sim.bursts import fit_burst_channel
 from dfree.sim.capacity import capacity_limit, cutoff_limit, ensemble_bound, normal_approximation
 from dfree.sim.compare import Crossing, compare
 from dfree.sim.curves import BoundCurve, bound_curves
@@ -25,6 +26,7 @@ __all__ = [
     "compare",
     "cutoff_limit",
     "ensemble_bound",
+    "fit_burst_channel",
     "load",
     "lower_bound",
     "merge",

@@ -25,7 +25,9 @@ class Channel:
         """Whether every bit meets the same symmetric channel, independently of the others."""
         return True
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         """Pass frames of checked bits through, each with its own random numbers."""
         raise NotImplementedError
 

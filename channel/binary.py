@@ -23,7 +23,9 @@ class BSC(Channel):
     def __post_init__(self) -> None:
         check_probability(self.p, "p")
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         out = np.empty_like(rows)
         _flip(None).run(*draws, threshold(self.p), rows, out)
         return out
@@ -41,7 +43,9 @@ class BEC(Channel):
     def __post_init__(self) -> None:
         check_probability(self.p, "p")
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         sure = np.int8(quantiser.levels[-1]) if quantiser else np.float32(np.inf)
         out = np.empty(rows.shape, sure.dtype)
         _erase(out.dtype.name).run(*draws, threshold(self.p), sure, rows, out)
@@ -99,7 +103,9 @@ class GilbertElliott(Channel):
     def bad_share(self) -> float:
         return self.to_bad / (self.to_bad + self.to_good)
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         chances = (self.bad_share, self.to_bad, 1 - self.to_good, self.p_good, self.p_bad)
         out = np.empty_like(rows)
         _burst(None).run(*draws, np.array(list(map(threshold, chances))), rows, out)

@@ -134,7 +134,9 @@ def store_all(out: Array, offset: Value, vectors: list[Value]) -> None:
 def _bits(_: None, key: Value, first_frame: Value, out: Array) -> None:
     for block, offset in blocks(key, first_frame, out, 32 * BLOCK):
         room = local(np.uint64, BLOCK // 2)
-        store_all(room, constant(0), [word.view(np.uint64) for word in block.words(Purpose.MESSAGE)])
+        store_all(
+            room, constant(0), [word.view(np.uint64) for word in block.words(Purpose.MESSAGE)]
+        )
         for done in loop(0, minimum(out.shape[1] - block.number * 32 * BLOCK, 32 * BLOCK), 64):
             store_all(out, offset + done, [room[done // 64].view(bool)])
 

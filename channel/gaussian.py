@@ -51,10 +51,12 @@ class Gaussian(Channel):
         """|gain| for each symbol. With the gain known, its phase changes nothing."""
         return _NO_GAINS
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         modulation = _modulation(self.modulation)
         gains = self.gains(draws, len(rows), -(-rows.shape[1] // modulation.bits))
-        levels = quantiser and ("with zero" if quantiser.bits == 8 else "odd")
+        levels = ("with zero" if quantiser.bits == 8 else "odd") if quantiser else None
         variant = _Variant(modulation, self.max_log, gains is not _NO_GAINS, levels)
         out = np.empty(rows.shape, np.int8 if quantiser else np.float32)
         settings = quantiser.settings if quantiser else _NO_SETTINGS
@@ -71,7 +73,9 @@ class Gaussian(Channel):
             # Each boundary, crossed in either direction, changes the mean count of wrong bits.
             rise = np.diff([np.mean(wrong[range(8), np.roll(range(8), i)]) for i in range(5)])
             angles = (2 * np.arange(4) + 1) * np.pi / 8
-            return sum(2 * r * self._beyond(a, np.sin(a) ** 2) for r, a in zip(rise, angles, strict=True))
+            return sum(
+                2 * r * self._beyond(a, np.sin(a) ** 2) for r, a in zip(rise, angles, strict=True)
+            )
         spacing = np.abs(part.points).min()
         rises = (np.sum(wrong.diagonal(i + 1) - wrong.diagonal(i)[:-1]) for i in range(count - 1))
         crossing = (self._beyond(np.pi / 2, ((2 * i + 1) * spacing) ** 2) for i in range(count - 1))

@@ -65,7 +65,9 @@ class Modulation:
         """The complex point of each label. A label's top bit is the first to be sent."""
         labels, points = np.arange(1 << self.bits), np.zeros((1 << self.bits, 2))
         for part in self.parts:
-            points[:, part.axes] = part.points[(labels >> self.bits - part.bits.stop) % len(part.points)]
+            points[:, part.axes] = part.points[
+                (labels >> self.bits - part.bits.stop) % len(part.points)
+            ]
         return points @ [1, 1j]
 
     def map(self, bits: ArrayLike) -> np.ndarray:
@@ -93,12 +95,16 @@ class Modulation:
         power = np.ascontiguousarray(np.broadcast_to(abs(gains) ** 2, matched.shape), np.float32)
         llr = np.empty((*matched.shape[:-1], matched.shape[-1] * self.bits), np.float32)
         snr = np.float32(10 ** (esn0_db / 10))
-        _demap_all((self, max_log)).run(snr, matched.ravel().view(np.float32), power.ravel(), rows_of(llr))
+        _demap_all((self, max_log)).run(
+            snr, matched.ravel().view(np.float32), power.ravel(), rows_of(llr)
+        )
         return llr
 
     def map_vector(self, serial: Value) -> list[Value]:
         """In a traced kernel: each axis of the symbols that a vector of serial bits makes."""
-        bits = [shuffle(serial, None, range(i, serial.lanes, self.bits)) != 0 for i in range(self.bits)]
+        bits = [
+            shuffle(serial, None, range(i, serial.lanes, self.bits)) != 0 for i in range(self.bits)
+        ]
         axes = []
         for part in self.parts:
             for column in part.points.T:
@@ -121,7 +127,9 @@ class Modulation:
                 terms = (matched[axis] * x for axis, x in zip(part.axes, point, strict=True))
                 scores.append(sum(terms, start=power * -(point @ point)))
             for shift in reversed(range(len(part.bits))):
-                zero, one = ([s for i, s in enumerate(scores) if i >> shift & 1 == b] for b in (0, 1))
+                zero, one = (
+                    [s for i, s in enumerate(scores) if i >> shift & 1 == b] for b in (0, 1)
+                )
                 planes.append(tree(combine, zero) - tree(combine, one))
         lanes = planes[0].lanes
         picks = [divmod(i, self.bits)[::-1] for i in range(lanes * self.bits)]
@@ -136,6 +144,8 @@ def _demap_all(
     for at in loop(0, power.size, 16):
         pairs = matched.load_within(2 * at, 32, 0, matched.size) * (2 * snr)
         axes = [shuffle(pairs, None, range(i, 32, 2)) for i in range(2)]
-        vectors = modulation.demap_vector(axes, power.load_within(at, 16, 0, power.size) * snr, max_log)
+        vectors = modulation.demap_vector(
+            axes, power.load_within(at, 16, 0, power.size) * snr, max_log
+        )
         for i, vector in enumerate(vectors):
             llr.store_within(at * modulation.bits + 16 * i, vector, 0, llr.size)

@@ -51,7 +51,9 @@ class Quantiser:
 
     @property
     def levels(self) -> np.ndarray:
-        return np.arange(-127, 128) if self.bits == 8 else np.arange(1 - 2**self.bits, 2**self.bits, 2)
+        return (
+            np.arange(-127, 128) if self.bits == 8 else np.arange(1 - 2**self.bits, 2**self.bits, 2)
+        )
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -39,7 +39,9 @@ class _Group(click.Group):
         previous = signal.signal(signal.SIGTERM, _stop)
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
                 return super().invoke(ctx)
         except BrokenPipeError:  # the reader has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

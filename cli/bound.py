@@ -11,10 +11,13 @@ from dfree.cli import options
 @click.option(
     "--kind",
     metavar="LIST",
-    help="Bounds: union (default), chernoff, lower, sphere. References: capacity, cutoff, normal, ensemble.",
+    help="Bounds: union (default), chernoff, lower, sphere."
+    " References: capacity, cutoff, normal, ensemble.",
 )
 @click.option("--decision", metavar="LIST", help="soft (default) or hard.")
-@click.option("--channel", help="awgn (default), bsc (default with --p), bec, rayleigh or rice[:k=K].")
+@click.option(
+    "--channel", help="awgn (default), bsc (default with --p), bec, rayleigh or rice[:k=K]."
+)
 @click.option("--frame-bits", type=int, help="For zero-terminated frames, with the tail charged.")
 @options.fer
 @options.figure
@@ -31,7 +34,10 @@ def command(codes: tuple[str, ...], plot: str | None, **settings: Any) -> None:
     columns = [c for c in curves if len(c.values)]
     if columns:
         first = columns[0]
-        rows = [["", *(c.name for c in columns)], [first.axis, *(f"{c.kind} {c.rate}" for c in columns)]]
+        rows = [
+            ["", *(c.name for c in columns)],
+            [first.axis, *(f"{c.kind} {c.rate}" for c in columns)],
+        ]
         for i, level in enumerate(first.levels):
             rows.append([f"{level:g}", *(f"{c.values[i]:.4e}" for c in columns)])
         click.echo("\n".join(align(rows)))

@@ -17,7 +17,9 @@ from dfree.cli import options
 @options.link
 @options.running
 @options.figure
-def command(sources: tuple[str, ...], ber: float, form: str, plot: str | None, **settings: Any) -> None:
+def command(
+    sources: tuple[str, ...], ber: float, form: str, plot: str | None, **settings: Any
+) -> None:
     """Find the Eb/N0, coding gain and cost of each curve at a target BER.
 
     Results files are interpolated. Codes are simulated near their crossing.

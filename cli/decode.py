@@ -25,7 +25,9 @@ class _NotFound(click.ClickException):
 @streams.FORMAT
 @streams.ONE
 @click.option("--sync", is_flag=True, help="Find where the code starts, and again after each slip.")
-@click.option("--marker", metavar="HEX", help="A frame marker: settles polarity and byte boundaries.")
+@click.option(
+    "--marker", metavar="HEX", help="A frame marker: settles polarity and byte boundaries."
+)
 @click.option("--differential", is_flag=True, help="Undo NRZ-M after decoding.")
 @click.option("--qpsk", is_flag=True, help="With --sync: real values are I and Q, perhaps rotated.")
 @streams.FRAME_BITS
@@ -59,19 +61,28 @@ def command(
         if known is None:
             known, source, skipped = recording.identify_source(source)
             if known is None:
-                raise _NotFound("no named code fits, in any order or inversion; check --format and --qpsk")
+                raise _NotFound(
+                    "no named code fits, in any order or inversion; check --format and --qpsk"
+                )
             click.echo(str(known), err=output == "-")
             if output is None:
                 return
         settings["sync"] |= auto
         signed = _with_polarity(known, source, one, **settings)
-        decoding = recording.Decoding(signed, source, **settings, whole_bytes=output_format == "packed")
-        written = writers.write_bits(file, _narrated(decoding, known, skipped), output_format, pad=False)
+        decoding = recording.Decoding(
+            signed, source, **settings, whole_bytes=output_format == "packed"
+        )
+        written = writers.write_bits(
+            file, _narrated(decoding, known, skipped), output_format, pad=False
+        )
         _report(decoding, written)
     if plot:
         from dfree import plots
 
-        plots.save(plots.plot_quality(decoding.quality, decoding.sync.events if decoding.sync else ()), plot)
+        plots.save(
+            plots.plot_quality(decoding.quality, decoding.sync.events if decoding.sync else ()),
+            plot,
+        )
 
 
 def _with_polarity(code: Code, source: Source, one: str | None, **settings: Any) -> Code:
@@ -91,12 +102,17 @@ def _with_polarity(code: Code, source: Source, one: str | None, **settings: Any)
 
 def _narrated(decoding: Decoding, code: Code, skipped: int) -> Iterator[Any]:
     """The decoded chunks, with each lock and slip told as it happens."""
-    told, marker_locks = None, 0
+    told: Any = None
+    marker_locks = 0
     for bits in decoding:
         events = list(decoding.sync.events) if decoding.sync else []
         for event in events[events.index(told) + 1 if told in events else 0 :]:
             if event.kind != "loss" or event is not events[-1]:  # that may yet prove to be a slip
-                what = {"lock": f"Code lock on {code}", "slip": "Slip, and code lock again", "loss": "Code lock lost"}
+                what = {
+                    "lock": f"Code lock on {code}",
+                    "slip": "Slip, and code lock again",
+                    "loss": "Code lock lost",
+                }
                 how = f" ({event.alignment})" if event.alignment else ""
                 click.echo(f"{what[event.kind]} at symbol {event.symbol + skipped}{how}", err=True)
                 told = event
@@ -113,19 +129,27 @@ def _report(decoding: Decoding, written: int) -> None:
     sync, quality, framer = decoding.sync, decoding.quality, decoding.framer
     if sync and not sync.locks:
         raise _NotFound(
-            f"no code lock in {decoding.symbols} symbols: they are noise, too few, or another code or"
-            " format. Try auto as the code"
+            f"no code lock in {decoding.symbols} symbols: they are noise, too few, or another"
+            " code or format. Try auto as the code"
         )
-    ebn0_db = quality.ebn0_db
+    ebn0_db, share = quality.ebn0_db, quality.corrected / max(quality.symbols, 1)
     lines = [
-        f"Symbols: {decoding.symbols}, of which {quality.corrected} corrected ({quality.corrected / max(quality.symbols, 1):.3%})",
-        f"Estimated Eb/N0: {ebn0_db:.1f} dB" if math.isfinite(ebn0_db) else "Estimated Eb/N0: no noise seen",
+        f"Symbols: {decoding.symbols}, of which {quality.corrected} corrected ({share:.3%})",
+        f"Estimated Eb/N0: {ebn0_db:.1f} dB"
+        if math.isfinite(ebn0_db)
+        else "Estimated Eb/N0: no noise seen",
         *([f"Slips: {sync.slips}"] if sync else []),
         *([f"Markers found: {framer.markers}"] if framer.width else []),
     ]
     click.echo("\n".join(lines), err=True)
     if framer.width and not framer.markers:
-        raise _NotFound(f"{'the code locked, but ' * bool(sync)}no marker was found; check --marker and --differential")
+        raise _NotFound(
+            f"{'the code locked, but ' * bool(sync)}no marker was found;"
+            " check --marker and --differential"
+        )
     if decoding.looks_like_noise():
-        click.echo("Warning: the input fits this code no better than noise does; try --sync, or auto.", err=True)
+        click.echo(
+            "Warning: the input fits this code no better than noise does; try --sync, or auto.",
+            err=True,
+        )
     click.echo(f"Bits written: {written}", err=True)

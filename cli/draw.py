@@ -7,11 +7,17 @@ from dfree.cli import options
 
 @click.command("draw")
 @click.argument("code")
-@click.argument("what", required=False, type=click.Choice(["encoder", "states", "trellis", "spectrum"]))
+@click.argument(
+    "what", required=False, type=click.Choice(["encoder", "states", "trellis", "spectrum"])
+)
 @click.option("--plot", "--out", "-o", metavar="FIGURE", help="Default: encoder.png, and so on.")
-@click.option("--received", help="A frame to decode on the trellis: bits (11 10 00) or LLRs (0.9,-1.2).")
+@click.option(
+    "--received", help="A frame to decode on the trellis: bits (11 10 00) or LLRs (0.9,-1.2)."
+)
 @click.option("--steps", type=int, help="Steps of a bare trellis.")
-def command(code: str, what: str | None, plot: str | None, received: str | None, steps: int | None) -> None:
+def command(
+    code: str, what: str | None, plot: str | None, received: str | None, steps: int | None
+) -> None:
     """Draw a code's encoder (the default), state diagram, trellis or spectrum."""
     for_trellis = received is not None or steps is not None
     what = what or ("trellis" if for_trellis else "encoder")

@@ -10,7 +10,9 @@ from dfree.cli import streams
 @streams.FORMAT
 @streams.ONE
 @streams.FRAME_BITS
-@click.option("--input-format", type=streams.BIT_FORMATS, default="packed", help="Default packed: any file.")
+@click.option(
+    "--input-format", type=streams.BIT_FORMATS, default="packed", help="Default packed: any file."
+)
 def command(
     code: str,
     source: str,

@@ -23,7 +23,9 @@ def command(code: str, terms: int, as_json: bool) -> None:
     if facts["catastrophic"] is None:
         click.echo("The trellis is too large to find its distances.")
     if 0 in codec.Code(code).puncture or any(codec.Code(code).inverted):
-        click.echo("Those spellings leave out puncturing, and all but GNU Radio's leave out inversion.")
+        click.echo(
+            "Those spellings leave out puncturing, and all but GNU Radio's leave out inversion."
+        )
 
 
 def _text(value: Any) -> str:

@@ -35,7 +35,9 @@ def showing(axis: str) -> Iterator[Callable[[Progress], None]]:
         from rich.live import Live
 
         console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-        live = Live(console=console, transient=True, auto_refresh=False, redirect_stdout=sys.stdout.isatty())
+        live = Live(
+            console=console, transient=True, auto_refresh=False, redirect_stdout=sys.stdout.isatty()
+        )
 
     def show(progress: Progress) -> None:
         nonlocal table, printed, logged
@@ -45,7 +47,11 @@ def showing(axis: str) -> Iterator[Callable[[Progress], None]]:
                 print(*[table.head()] * (not printed), table.line(point), sep="\n", flush=True)
             printed += 1
         if live:
-            rows = [table.line(p, "running" if p.stop == "interrupted" else None) for p in progress.points[printed:] if p.frames]
+            rows = [
+                table.line(p, "running" if p.stop == "interrupted" else None)
+                for p in progress.points[printed:]
+                if p.frames
+            ]
             head = [table.head()] * (not printed or not sys.stdout.isatty())
             live.update("\n".join([*head, *rows[:_MOST_ROWS], _summary(progress)]), refresh=True)
         elif time.monotonic() - logged > _PLAIN_EVERY:

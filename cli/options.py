@@ -24,7 +24,9 @@ def _list(name: str, text: str) -> Decorator:
 
 
 levels = _together(
-    click.option("--ebn0", "ebn0_db", metavar="RANGE", help="Eb/N0 in dB: start:step:stop or a,b,c."),
+    click.option(
+        "--ebn0", "ebn0_db", metavar="RANGE", help="Eb/N0 in dB: start:step:stop or a,b,c."
+    ),
     click.option("--esn0", "esn0_db", metavar="RANGE", help="Es/N0 in dB, instead."),
     click.option("--p", metavar="RANGE", help="Error or erasure probabilities, instead."),
 )
@@ -43,11 +45,15 @@ link = _together(
     _list("--interleaver", "none (default), block[:ROWS] or random[:SEED]."),
     _list("--decoder", "viterbi (default), bcjr, max-log, list, or beam (approximate)."),
     _list("--list-size", "Messages that the list decoder tries; default 8."),
-    click.option("--crc", help="crc8, crc16, crc24, crc32 or a hex polynomial, added to each frame."),
+    click.option(
+        "--crc", help="crc8, crc16, crc24, crc32 or a hex polynomial, added to each frame."
+    ),
     _list("--beam", "Paths that the beam decoder keeps; default 256."),
 )
 running = _together(
-    click.option("--max-seconds", type=float, help="Give up on a point after this long; default 10."),
+    click.option(
+        "--max-seconds", type=float, help="Give up on a point after this long; default 10."
+    ),
     click.option("--seed", type=int, help="Default 0. Runs with different seeds can be merged."),
     click.option("--workers", type=int, help="Threads; default: the cores allowed."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),

@@ -7,9 +7,13 @@ from dfree.cli import options
 
 @click.command("plot")
 @click.argument("files", nargs=-1, required=True)
-@click.option("--plot", "--out", "-o", metavar="FIGURE", help="Default: the first file's name as .png.")
+@click.option(
+    "--plot", "--out", "-o", metavar="FIGURE", help="Default: the first file's name as .png."
+)
 @options.fer
-@click.option("--x", type=click.Choice(["ebn0", "esn0", "p"]), help="Default: Eb/N0, or p without it.")
+@click.option(
+    "--x", type=click.Choice(["ebn0", "esn0", "p"]), help="Default: Eb/N0, or p without it."
+)
 @click.option("--no-bounds", is_flag=True, help="Leave out the union bounds.")
 @click.option("--title", help="Default: what all the curves share.")
 def command(

@@ -25,7 +25,11 @@ def command(what: str, rate: str, best: int) -> None:
     if not found:
         raise ValueError(f"every candidate for {what} at rate {rate} is catastrophic")
     rows = [
-        [str(code).removesuffix(":zero"), str(s.free_distance), " ".join(map(str, s.bit_errors[:6]))]
+        [
+            str(code).removesuffix(":zero"),
+            str(s.free_distance),
+            " ".join(map(str, s.bit_errors[:6])),
+        ]
         for code, s in found
     ]
     click.echo("\n".join(align([["code", "free distance", "bit errors"], *rows])))

@@ -11,11 +11,15 @@ import click
 FORMAT = click.option(
     "--format",
     "form",
-    help="Of the coded data: f32, cf32, i8, soft, u8, bits (one a byte), packed, text, npy or sigmf."
-    " Default: by its extension, or bits in a pipe.",
+    help="Of the coded data: f32, cf32, i8, soft, u8, bits (one a byte), packed, text, npy or"
+    " sigmf. Default: by its extension, or bits in a pipe.",
 )
-ONE = click.option("--one", type=click.Choice(["positive", "negative"]), help="The sign of a soft 1.")
-FRAME_BITS = click.option("--frame-bits", type=int, help="The data is separate frames of this many message bits.")
+ONE = click.option(
+    "--one", type=click.Choice(["positive", "negative"]), help="The sign of a soft 1."
+)
+FRAME_BITS = click.option(
+    "--frame-bits", type=int, help="The data is separate frames of this many message bits."
+)
 BIT_FORMATS = click.Choice(["packed", "bits"])
 
 
@@ -25,7 +29,13 @@ def reading(name: str, output: str | None) -> Iterator[BinaryIO]:
         yield sys.stdin.buffer
         return
     if output not in (None, "-"):
-        places = [Path(name), *([Path(name).with_suffix(s) for s in (".sigmf-data", ".sigmf-meta")] * (".sigmf" in name))]
+        places = [
+            Path(name),
+            *(
+                [Path(name).with_suffix(s) for s in (".sigmf-data", ".sigmf-meta")]
+                * (".sigmf" in name)
+            ),
+        ]
         if Path(output).is_file() and any(p.exists() and p.samefile(output) for p in places):
             raise ValueError(f"the output {output} is the input; name another file")
     with open(name, "rb") as file:

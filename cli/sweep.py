@@ -10,7 +10,9 @@ from dfree.cli import live, options
 @options.levels
 @options.link
 @click.option("--method", help="auto (default), plain or importance.")
-@click.option("--precision", type=float, help="Stop when the 95% interval is this close; default 0.1.")
+@click.option(
+    "--precision", type=float, help="Stop when the 95% interval is this close; default 0.1."
+)
 @click.option("--frames", type=float, metavar="N", help="Run this many frames a point instead.")
 @options.running
 @options.figure
@@ -30,7 +32,11 @@ def command(codes: tuple[str, ...], plot: str | None, rate: str | None, **settin
         with live.showing(axis) as show:
             results = sim.sweep(codes, **settings, progress=show)
     except sim.Interrupted as stop:
-        kept = f" {settings['out']} holds these points; run again to go on." if "out" in settings else ""
+        kept = (
+            f" {settings['out']} holds these points; run again to go on."
+            if "out" in settings
+            else ""
+        )
         click.echo(f"Stopped.{kept if stop.results else ''}", err=True)
         _draw(stop.results, plot, rate, axis)
         raise

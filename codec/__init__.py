@@ -8,7 +8,15 @@ from dfree.codec.distances import column_distances, frame_weights, lossless_dept
 from dfree.codec.encoder import StreamEncoder, encode
 from dfree.codec.events import is_catastrophic
 from dfree.codec.identify import identify
-from dfree.codec.interop import from_commpy, from_gnuradio, from_komm, from_libfec, from_matlab, from_sionna, spellings
+from dfree.codec.interop import (
+    from_commpy,
+    from_gnuradio,
+    from_komm,
+    from_libfec,
+    from_matlab,
+    from_sionna,
+    spellings,
+)
 from dfree.codec.lists import crc_viterbi, list_viterbi
 from dfree.codec.monitor import Quality
 from dfree.codec.search import search_codes, search_puncturing

@@ -24,7 +24,12 @@ _ENTRIES = 4  # places at which a tail-biting frame is entered
 
 
 def beam_viterbi(
-    code: Code | str, received: ArrayLike, width: int = 256, *, hard: bool = False, length: int | None = None
+    code: Code | str,
+    received: ArrayLike,
+    width: int = 256,
+    *,
+    hard: bool = False,
+    length: int | None = None,
 ) -> np.ndarray:
     """An approximate decoding, (..., N) -> (..., L), of a code of any size up to K = 32.
 
@@ -32,7 +37,10 @@ def beam_viterbi(
     not find it again, so errors come in long runs. A beam that holds every state is exact.
     """
     code, llr = as_code(code), as_llr(*take(received, hard))
-    width, length = check_count(width, "the beam's width", 1, limits.BEAM_WIDTH), frame_length(code, llr.shape[-1], length)
+    width, length = (
+        check_count(width, "the beam's width", 1, limits.BEAM_WIDTH),
+        frame_length(code, llr.shape[-1], length),
+    )
     if not length or (width >= code.states and fits_event_graph(code)):
         return viterbi(code, received, hard=hard, length=length)
     steps = length // code.inputs + code.tail_steps
@@ -52,7 +60,9 @@ def beam_viterbi(
     return bits.reshape(*llr.shape[:-1], length)
 
 
-def _follow(code: Code, symbols: np.ndarray, start: int, known: np.ndarray, history: np.ndarray) -> np.ndarray:
+def _follow(
+    code: Code, symbols: np.ndarray, start: int, known: np.ndarray, history: np.ndarray
+) -> np.ndarray:
     """The message on the best path found. `known` has a mask and values of entering bits a step."""
     entering = np.empty(len(symbols), np.int64)
     _search(*_step_tables(code.registers.open_loop()), symbols, start, known, history, entering)
@@ -81,7 +91,7 @@ def _circles(code: Code, symbols: np.ndarray, history: np.ndarray) -> np.ndarray
 
 def _likely_state(registers: Registers, symbols: np.ndarray) -> int:
     """The first state (in the low bits) of the path through the most reliable independent signs."""
-    equations, pivots = _equations(registers, len(symbols)), {}
+    equations, pivots = _equations(registers, len(symbols)), dict[int, int]()
     for i in np.argsort(-np.abs(symbols.ravel())).tolist():
         row = equations[i] << 1 | int(symbols.flat[i] < 0)
         while row > 1 and row.bit_length() in pivots:
@@ -109,10 +119,12 @@ def _equations(registers: Registers, steps: int) -> list[int]:
 
 @functools.lru_cache(8)
 def _step_tables(registers: Registers) -> tuple[np.ndarray, np.ndarray]:
-    """By linearity, (next state, label) is the XOR of entries for the state's bytes and the input."""
+    """(next state, label) is the XOR of an entry for each state byte and one for the input."""
     units = (1 << np.arange(32)) % (1 << sum(registers.memories))
     inputs = np.arange(1 << len(registers.memories))
-    return byte_tables(np.stack(registers.step(units, 0), axis=1)), np.stack(registers.step(0 * inputs, inputs), axis=1)
+    return byte_tables(np.stack(registers.step(units, 0), axis=1)), np.stack(
+        registers.step(0 * inputs, inputs), axis=1
+    )
 
 
 @jit
@@ -129,7 +141,9 @@ def _search(
     states, costs, alive = np.full(width, start), np.zeros(width), 1
     reached, origin = np.empty(width * fan, np.int64), np.empty(width * fan, np.int64)
     total, work = np.empty(width * fan), np.empty(width * fan)
-    slots = np.zeros(1 << int(np.log2(width * fan)) + 3, np.int64)  # a hash table of the states reached
+    slots = np.zeros(
+        1 << int(np.log2(width * fan)) + 3, np.int64
+    )  # a hash table of the states reached
     made = 0  # all candidates before this step, so that older slots read as empty
     for step in range(steps):
         count = 0

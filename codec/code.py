@@ -93,6 +93,11 @@ class Code:
         return Fraction(self.inputs * len(self.puncture), self.outputs * sum(self.puncture))
 
     @functools.cached_property
+    def merge_steps(self) -> int:
+        """About how long survivors take to merge in strong noise: longer at a high rate."""
+        return math.ceil(6 * self.constraint_length / max(1 - float(self.rate), 0.05))
+
+    @functools.cached_property
     def period(self) -> int:
         """The steps after which the puncturing repeats."""
         return len(self.puncture) // math.gcd(len(self.puncture), self.outputs)

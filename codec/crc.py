@@ -30,9 +30,13 @@ class CRC:
         name = str(text).strip().lower().replace("crc-", "crc")
         found = re.fullmatch(r"(?:crc([0-9]{1,2}):)?(?:0x)?([0-9a-f]+)", _NAMED.get(name, name))
         if not found or not isinstance(text, str | CRC):
-            raise ValueError(f"{text!r} is no CRC; use {', '.join(_NAMED)}, or hex text such as '1021'")
+            raise ValueError(
+                f"{text!r} is no CRC; use {', '.join(_NAMED)}, or hex text such as '1021'"
+            )
         self.width, self.polynomial = int(found[1] or 4 * len(found[2])), int(found[2], 16)
-        if not (0 < self.width <= 64 and self.polynomial % 2 and self.polynomial >> self.width == 0):
+        if not (
+            0 < self.width <= 64 and self.polynomial % 2 and self.polynomial >> self.width == 0
+        ):
             raise ValueError(
                 f"{text!r} is no CRC: its polynomial must be odd and fit its width, of 64 at most;"
                 " write the width as in crc11:621, or use a name such as crc16"
@@ -57,7 +61,9 @@ class CRC:
 
     def _remainders(self, bits: np.ndarray) -> np.ndarray:
         out = np.empty(bits.shape[:-1], np.uint64)
-        _divide(None).run(_tables(self.polynomial << 64 - self.width), rows_of(bits), out.reshape(-1))
+        _divide(None).run(
+            _tables(self.polynomial << 64 - self.width), rows_of(bits), out.reshape(-1)
+        )
         return out >> np.uint64(64 - self.width)
 
 

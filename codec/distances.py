@@ -42,18 +42,20 @@ def lossless_depth(code: Code | str) -> int:
     """A traceback depth that loses nothing in practice.
 
     Every path that is still apart after the window weighs more than the free distance. That is
-    enough at high SNR. Half as much again keeps the loss near 1% at useful lower ones.
+    enough at high SNR. Twice that keeps the loss to a few percent of the BER at useful lower ones.
     """
     code = as_code(code)
-    free, (next_state, label, _), masks = spectrum(code, 1).free_distance, trellis(code), sent_masks(code)
+    free, (next_state, label, _), masks = (
+        spectrum(code, 1).free_distance,
+        trellis(code),
+        sent_masks(code),
+    )
     weights = np.bitwise_count(label & masks[:, None, None]).astype(float)
     weights[:, next_state == 0] = np.inf  # a path that rejoins is no longer apart
-    apart = np.zeros((code.period, code.states))
-    for steps in itertools.count(1):
-        apart = (weights + np.roll(apart, -1, axis=0)[:, next_state]).min(axis=2)
-        if apart[:, 0].min() > free:
-            break
-    return (3 * steps + 1) // 2 if code.states > 1 else 0
+    apart, steps = np.zeros((code.period, code.states)), 0
+    while apart[:, 0].min() <= free:
+        apart, steps = (weights + np.roll(apart, -1, axis=0)[:, next_state]).min(axis=2), steps + 1
+    return 2 * steps if code.states > 1 else 0
 
 
 @functools.lru_cache(64)
@@ -62,12 +64,19 @@ def frame_distance(code: Code, steps: int) -> tuple[int, int]:
     (next_state, label, tail), masks = trellis(code), sent_masks(code)
     ends, states = np.zeros(code.states), np.arange(code.states)
     for step in reversed(range(steps, steps + code.tail_steps)):
-        ends = np.bitwise_count(label[states, tail] & masks[step % code.period]) + ends[next_state[states, tail]]
+        ends = (
+            np.bitwise_count(label[states, tail] & masks[step % code.period])
+            + ends[next_state[states, tail]]
+        )
     # Far from the end nothing changes from one period to the next.
     near = min(steps, 64 * code.constraint_length * code.period)
-    least = np.array([o[0, 1:].min() for o in itertools.islice(_lightest(code, ends, steps - 1), near)])
+    least = np.array(
+        [o[0, 1:].min() for o in itertools.islice(_lightest(code, ends, steps - 1), near)]
+    )
     best = least == least.min()
-    return int(least.min()), int(best.sum() + best[-code.period :].sum() * ((steps - near) // code.period))
+    return int(least.min()), int(
+        best.sum() + best[-code.period :].sum() * ((steps - near) // code.period)
+    )
 
 
 def frame_weights(code: Code | str, length: int) -> np.ndarray:

@@ -14,11 +14,23 @@ import numpy as np
 from dfree.codec.lock import as_real
 from dfree.kernels.checks import ENOUGH_TO_JUDGE
 
-RAW = {"f32": "<f4", "cf32": "<f4", "i8": "i1", "soft": "i1", "u8": "u1", "bits": "u1", "packed": "u1"}
+RAW = {
+    "f32": "<f4",
+    "cf32": "<f4",
+    "i8": "i1",
+    "soft": "i1",
+    "u8": "u1",
+    "bits": "u1",
+    "packed": "u1",
+}
 FORMATS = (*RAW, "text", "npy", "sigmf")
 _EXTENSIONS = {name: name for name in FORMATS} | {
-    **{"cfile": "cf32", "s8": "i8", "txt": "text", "csv": "text"},
-    **{"sigmf-meta": "sigmf", "sigmf-data": "sigmf"},
+    "cfile": "cf32",
+    "s8": "i8",
+    "txt": "text",
+    "csv": "text",
+    "sigmf-meta": "sigmf",
+    "sigmf-data": "sigmf",
 }
 CHUNK = 1 << 20  # values
 
@@ -36,7 +48,9 @@ class Source(NamedTuple):
 def format_of(name: str, given: str | None) -> str:
     found = given or ("bits" if name == "-" else _EXTENSIONS.get(Path(name).suffix[1:].lower()))
     if found not in FORMATS:
-        raise ValueError(f"cannot tell the format of {name}; give --format as one of {', '.join(FORMATS)}")
+        raise ValueError(
+            f"cannot tell the format of {name}; give --format as one of {', '.join(FORMATS)}"
+        )
     return found
 
 
@@ -125,7 +139,8 @@ def _without_nan(chunks: Iterator[np.ndarray], name: str) -> Iterator[np.ndarray
 def _check_raw(head: np.ndarray, form: str, name: str) -> None:
     """A headerless file in the wrong format would decode to rubbish without complaint."""
     data, real = head.view(np.uint8), None
-    exponents = data[3::4] & 127
+    exponents = data[3::4] % 128.0  # of float32 values, which lie close together
+    exponents = exponents[exponents > 0]
     if data.tobytes().startswith(b"\x93NUMPY"):
         real = "a numpy file (npy)"
     elif len(head) < ENOUGH_TO_JUDGE:
@@ -135,13 +150,16 @@ def _check_raw(head: np.ndarray, form: str, name: str) -> None:
     elif np.isin(data, list(b"0123456789.,+-e \t\r\n")).all():
         real = "digits (text)"
     elif head.itemsize == 1:
-        used = exponents[exponents > 0]
-        if len(used) > 8 and (abs(used - 62.0) < 8).mean() > 0.95 and (abs((data & 127) - 62.0) < 8).mean() < 0.6:
+        if len(exponents) > 8 and np.mean(abs(exponents - 62) < 8) > 0.95 > 1.5 * np.mean(
+            abs(data % 128 - 62.0) < 8
+        ):
             real = "floats (f32)"
-    elif exponents.any() and np.ptp(np.quantile(exponents[exponents > 0], [0.2, 0.8])) > 12:
+    elif len(exponents) and np.mean(abs(exponents - np.median(exponents)) > 12) > 0.2:
         real = "other numbers, such as i8, u8 or float64"
     if real:
-        raise ValueError(f"{name} is read as {form}, but its first bytes hold {real}; check --format")
+        raise ValueError(
+            f"{name} is read as {form}, but its first bytes hold {real}; check --format"
+        )
 
 
 def _read_text(file: Any, name: str) -> Iterator[np.ndarray]:
@@ -156,7 +174,11 @@ def _read_text(file: Any, name: str) -> Iterator[np.ndarray]:
         if as_bits is None and (len(text) > 4 * ENOUGH_TO_JUDGE or not data):
             as_bits = not re.search(r"[^01\s,]", text)
         if as_bits is not None:
-            cut = len(text) if as_bits or not data else max(map(text.rfind, " ,\t\r\n")) + 1 or len(text)
+            cut = (
+                len(text)
+                if as_bits or not data
+                else max(map(text.rfind, " ,\t\r\n")) + 1 or len(text)
+            )
             yield _parse(text[:cut], as_bits, name, line)
             line, text = line + text.count("\n", 0, cut), text[cut:]
         if not data:
@@ -169,10 +191,16 @@ def _parse(text: str, as_bits: bool, name: str, line: int) -> np.ndarray:
     bad = re.search(r"[^01\s,][^\s,]*" if as_bits else r"-0,[0-9]+|[0-9],0[0-9]+", text)
     if not bad:
         try:
-            return np.frombuffer("".join(words).encode(), np.uint8) - 48 if as_bits else np.array(words, float)
+            return (
+                np.frombuffer("".join(words).encode(), np.uint8) - 48
+                if as_bits
+                else np.array(words, float)
+            )
         except ValueError:
             number = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)"
-            bad = next(m for m in re.finditer(r"[^\s,]+", text) if not re.fullmatch(number, m[0].lower()))
+            bad = next(
+                m for m in re.finditer(r"[^\s,]+", text) if not re.fullmatch(number, m[0].lower())
+            )
     line += text.count("\n", 0, bad.start())
     raise ValueError(
         f"{name}, line {line}: cannot read {bad[0][:20]!r}; write bits, or numbers with a decimal"
@@ -184,7 +212,9 @@ def _read_npy(file: Any, name: str) -> Iterator[np.ndarray]:
     npy = np.lib.format
     try:
         first = npy.read_magic(file) == (1, 0)
-        shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+        shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
+            file
+        )
     except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(f"{name} is empty, or no numpy file: {error}") from None
     if dtype.kind not in "biufc" or (fortran and max(shape) < math.prod(shape)):
@@ -201,7 +231,9 @@ def import_sigmf() -> Any:
     try:
         import sigmf
     except ImportError:
-        raise ValueError("SigMF files need the sigmf package; install dfree's `sigmf` extra") from None
+        raise ValueError(
+            "SigMF files need the sigmf package; install dfree's `sigmf` extra"
+        ) from None
     return sigmf
 
 

@@ -31,7 +31,9 @@ class Framer:
     byte and the output goes on from the next marker.
     """
 
-    def __init__(self, marker: str | None, differential: bool = False, either_polarity: bool = True) -> None:
+    def __init__(
+        self, marker: str | None, differential: bool = False, either_polarity: bool = True
+    ) -> None:
         self.differential, self._last_bit = differential, 0
         self.markers = self.marker_locks = 0
         self.first_marker: int | None = None  # among the decoded bits
@@ -39,20 +41,27 @@ class Framer:
         if marker is not None:
             digits = re.sub(r"^0x|[\s_]", "", marker.strip().lower())
             if not re.fullmatch("[0-9a-f]{4,16}", digits):
-                raise ValueError(f"a marker is 4 to 16 hex digits, such as 1ACFFC1D, not {marker!r}")
+                raise ValueError(
+                    f"a marker is 4 to 16 hex digits, such as 1ACFFC1D, not {marker!r}"
+                )
             self.width = 4 * len(digits)
             self._pattern = np.uint64(int(f"{int(digits, 16):0{self.width}b}"[::-1], 2))
             self._tolerance, self._sure = (self._errors_allowed(x) for x in (_LIKELY, _SURE))
             self._tolerance = max(self._tolerance, 0)
         self._either = either_polarity and not differential
-        self._bits, self._first = np.zeros(0, np.uint8), 0  # those not yet passed on, and their place
+        self._bits, self._first = (
+            np.zeros(0, np.uint8),
+            0,
+        )  # those not yet passed on, and their place
         self._scanned, self._written = 0, 0
         self._hits: list[Hit] = []
         self._latest: int | None = None  # the last marker's place, while there is a marker lock
         self._spacings: deque[int] = deque(maxlen=6)
 
     def _errors_allowed(self, chance: float) -> int:
-        totals = np.cumsum([math.comb(self.width, e) * 2.0 / 2**self.width for e in range(self.width)])
+        totals = np.cumsum(
+            [math.comb(self.width, e) * 2.0 / 2**self.width for e in range(self.width)]
+        )
         return int(np.searchsorted(totals, chance)) - 1
 
     def push(self, bits: np.ndarray) -> np.ndarray:
@@ -80,7 +89,9 @@ class Framer:
         for place, errors in found[:count].tolist():
             inverted = errors > self._tolerance
             if self._either or not inverted:
-                self._hits.append(Hit(self._scanned + place, inverted, min(errors, self.width - errors)))
+                self._hits.append(
+                    Hit(self._scanned + place, inverted, min(errors, self.width - errors))
+                )
         self._scanned += len(found)
 
     def _frame(self, stop: int, last: bool) -> np.ndarray:
@@ -110,7 +121,11 @@ class Framer:
             if in_step or hit.errors <= self._sure:
                 return min(in_step, default=hit)
         self._hits = [hit for hit in self._hits if hit.place > stop - _LONGEST_WAIT][-64:]
-        return min(self._hits, key=lambda hit: hit.errors) if last and self._hits and self._sure >= 0 else None
+        return (
+            min(self._hits, key=lambda hit: hit.errors)
+            if last and self._hits and self._sure >= 0
+            else None
+        )
 
     def _follow(self, hit: Hit, out: list[np.ndarray]) -> None:
         if self._latest is None or hit.place < self._latest + self.width:
@@ -150,12 +165,16 @@ class Framer:
 
 
 @kernel
-def _correlate(_: None, pattern: Value, width: Value, tolerance: Value, bits: Array, found: Array) -> Value:
+def _correlate(
+    _: None, pattern: Value, width: Value, tolerance: Value, bits: Array, found: Array
+) -> Value:
     """List each (place, errors) where the bits are near the pattern or its inverse."""
     count, errors = Variable(0), local(np.int64, 1, lanes=64)
     shifts, mask = constant(range(64), np.uint64), ~constant(0, np.uint64) >> 64 - width
     for first in loop(0, found.shape[0], 64):
-        low, high = ((bits.load_within(first + i, 64, 0, bits.size) != 0).view(np.uint64) for i in (0, 64))
+        low, high = (
+            (bits.load_within(first + i, 64, 0, bits.size) != 0).view(np.uint64) for i in (0, 64)
+        )
         distance = call("ctpop", (call("fshr", high, low, shifts) ^ pattern) & mask)
         with when(anywhere(distance - (tolerance + 1) >= width - 2 * tolerance - 1)):
             errors[0] = distance

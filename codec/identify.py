@@ -39,7 +39,11 @@ class Identifier:
             if code := self._best(symbols[max(stop - self.size, 0) : stop]):
                 return code
             self.place += min(max(self.place // 8 * 2, _FIRST_GAP), _WIDEST_GAP)
-        return self._best(symbols[: len(symbols) // 2 * 2][-self.size :]) if last and len(symbols) > 1 else None
+        return (
+            self._best(symbols[: len(symbols) // 2 * 2][-self.size :])
+            if last and len(symbols) > 1
+            else None
+        )
 
     def _best(self, symbols: np.ndarray) -> Code | None:
         """All windows end together, so the shorter are the first to lie wholly in a signal."""

@@ -25,7 +25,9 @@ def from_matlab(
     def taps(number: Any, length: int) -> int:
         digits = str(int(number))
         if digits.strip("01234567") or int(digits, 8).bit_length() > length:
-            raise ValueError(f"{digits} is no octal number of {length} bits; write it as MATLAB does")
+            raise ValueError(
+                f"{digits} is no octal number of {length} bits; write it as MATLAB does"
+            )
         return _reverse(int(digits, 8), length)
 
     loops = [] if feedback is None else zip(np.ravel(feedback), lengths, strict=True)
@@ -59,7 +61,9 @@ def from_komm(code: Any) -> Code:
     modes = {"zero-termination": "zero", "direct-truncation": "truncate", "tail-biting": "tailbite"}
     inner = getattr(code, "convolutional_code", code)
     delays = [[int(g) for g in row] for row in inner.feedforward_polynomials]
-    loops = [] if inner.feedback_polynomials is None else [int(f) for f in inner.feedback_polynomials]
+    loops = (
+        [] if inner.feedback_polynomials is None else [int(f) for f in inner.feedback_polynomials]
+    )
     return _from_delays(delays, loops, modes[getattr(code, "mode", "zero-termination")])
 
 
@@ -93,7 +97,10 @@ def spellings(code: Code | str) -> dict[str, str]:
     """The unpunctured code as each tool takes it. A tool that cannot is left out."""
     code = as_code(code)
     widths = [memory + 1 for memory in code.memories]
-    delays = [[_reverse(g, width) for g in row] for row, width in zip(code.generators, widths, strict=True)]
+    delays = [
+        [_reverse(g, width) for g in row]
+        for row, width in zip(code.generators, widths, strict=True)
+    ]
     loops = [_reverse(f, width) for f, width in zip(code.feedback, widths, strict=False)]
 
     def matlab(rows: Sequence[Sequence[int]], base: str = "o") -> str:
@@ -103,7 +110,11 @@ def spellings(code: Code | str) -> dict[str, str]:
     def python(row: Sequence[int]) -> str:
         return f"[{', '.join(map(oct, row))}]"
 
-    arguments = [matlab([widths], "d"), matlab(code.generators), *[matlab([code.feedback])] * bool(loops)]
+    arguments = [
+        matlab([widths], "d"),
+        matlab(code.generators),
+        *[matlab([code.feedback])] * bool(loops),
+    ]
     matrix = f"[{', '.join(map(python, delays))}]"
     found = {
         "MATLAB": f"poly2trellis({', '.join(arguments)})",
@@ -130,9 +141,13 @@ def _from_delays(rows: list[list[int]], loops: list[int], termination: str) -> C
     """From polynomials in which bit d taps the input of d steps ago."""
     loops = loops or [1] * len(rows)
     widths = [max(*row, loop).bit_length() for row, loop in zip(rows, loops, strict=True)]
-    generators = tuple(tuple(_reverse(g, w) for g in row) for row, w in zip(rows, widths, strict=True))
+    generators = tuple(
+        tuple(_reverse(g, w) for g in row) for row, w in zip(rows, widths, strict=True)
+    )
     # A row that never taps its current input keeps its width only through a feedback of 1.
-    plain = all(loop == 1 and any(g & 1 for g in row) for row, loop in zip(rows, loops, strict=True))
+    plain = all(
+        loop == 1 and any(g & 1 for g in row) for row, loop in zip(rows, loops, strict=True)
+    )
     feedback = () if plain else tuple(map(_reverse, loops, widths))
     return as_code(spell(Parts(generators, (False,) * len(rows[0]), feedback, (1,), termination)))
 

@@ -21,7 +21,12 @@ _WORKING_BYTES = 8 << 20
 
 
 def list_viterbi(
-    code: Code | str, received: ArrayLike, count: int, *, hard: bool = False, length: int | None = None
+    code: Code | str,
+    received: ArrayLike,
+    count: int,
+    *,
+    hard: bool = False,
+    length: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Exactly the `count` best messages (..., count, L) and their scores (..., count), best first.
 
@@ -34,8 +39,12 @@ def list_viterbi(
     """
     code, values = as_code(code), as_llr(*take(received, hard))
     count = check_count(count, "the list's size", 1, limits.LIST_SIZE)
-    messages, scores = _lists(code, rows_of(values), count, frame_length(code, values.shape[-1], length))
-    return messages.reshape(*values.shape[:-1], *messages.shape[1:]), scores.reshape(*values.shape[:-1], count)
+    messages, scores = _lists(
+        code, rows_of(values), count, frame_length(code, values.shape[-1], length)
+    )
+    return messages.reshape(*values.shape[:-1], *messages.shape[1:]), scores.reshape(
+        *values.shape[:-1], count
+    )
 
 
 def crc_viterbi(
@@ -67,7 +76,9 @@ def crc_viterbi(
         passed[rows] = found = good.any(axis=1)
         bits[rows[found]] = messages[found, good[found].argmax(axis=1)]
     shape = values.shape[:-1]
-    return bits[:, : -crc.width].reshape(*shape, bits.shape[1] - crc.width), passed.reshape(shape)[()]
+    return bits[:, : -crc.width].reshape(*shape, bits.shape[1] - crc.width), passed.reshape(shape)[
+        ()
+    ]
 
 
 def _lists(code: Code, llr: np.ndarray, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -77,38 +88,61 @@ def _lists(code: Code, llr: np.ndarray, count: int, length: int) -> tuple[np.nda
     check_scratch(frame_bytes, f"a list of {count} for {length} bits of {code.short}")
     lanes = VECTOR_BYTES // dtype.itemsize if frame_bytes < _WORKING_BYTES else 1
     together = max(_WORKING_BYTES // frame_bytes // lanes, 1) * lanes
-    messages, scores = np.zeros((len(llr), count, length), np.uint8), np.full((len(llr), count), -np.inf)
+    messages, scores = (
+        np.zeros((len(llr), count, length), np.uint8),
+        np.full((len(llr), count), -np.inf),
+    )
     circular = code.termination == "tailbite" and length > 0
-    tries = code.states if circular else 1  # a tail-biting list is the best of a list for each state
+    tries = (
+        code.states if circular else 1
+    )  # a tail-biting list is the best of a list for each state
     for first in range(0, len(llr) * tries, together):
         frame, state = np.divmod(np.arange(first, min(first + together, len(llr) * tries)), tries)
         starts = only(state if circular else state[:1], code.states, dtype)
         ends = np.zeros_like(starts) if code.termination == "truncate" else starts
-        found, found_scores = _search(code, llr[frame].astype(dtype, copy=False), length, starts, ends, count, lanes)
+        found, found_scores = _search(
+            code, llr[frame].astype(dtype, copy=False), length, starts, ends, count, lanes
+        )
         if not circular:
             messages[frame], scores[frame] = found, found_scores
         for i in np.unique(frame) if circular else ():
             rivals = np.concatenate([scores[i], *found_scores[frame == i]])
             best = np.argsort(-rivals, kind="stable")[:count]
-            messages[i], scores[i] = np.concatenate([messages[i], *found[frame == i]])[best], rivals[best]
+            messages[i], scores[i] = (
+                np.concatenate([messages[i], *found[frame == i]])[best],
+                rivals[best],
+            )
     if not (scores[:, 0] > -np.inf).all():
         refuse_contradiction()
     return messages, scores
 
 
 def _search(
-    code: Code, llr: np.ndarray, length: int, starts: np.ndarray, ends: np.ndarray, count: int, lanes: int
+    code: Code,
+    llr: np.ndarray,
+    length: int,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    count: int,
+    lanes: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     frames = lay_out(code, llr, length, None, is_uneven(code))
     tables, steps = tables_for(code, lanes, False, frames.with_entering), len(frames.places)
     vectors = -(-len(llr) // lanes)
     alpha = np.empty((vectors, steps + 1, code.states, lanes), llr.dtype)
-    local, removed = np.empty((vectors, steps, len(tables.labels), lanes), llr.dtype), np.empty(vectors * lanes)
+    local, removed = (
+        np.empty((vectors, steps, len(tables.labels), lanes), llr.dtype),
+        np.empty(vectors * lanes),
+    )
     form = Form("max", llr.dtype.name, lanes, code.inputs, tables.width, None)
-    all_alphas(form).run(tables.labels, tables.into, frames.places, frames.llr, starts, alpha, local, removed)
+    all_alphas(form).run(
+        tables.labels, tables.into, frames.places, frames.llr, starts, alpha, local, removed
+    )
     graph, message_bits = _graph(code, frames.with_entering)
     edges, _, scores = best_paths(graph, alpha, local, ends.astype(float), len(llr), count)
-    bits = message_bits.take(edges[..., : length // code.inputs], axis=0).reshape(len(llr), count, length)
+    bits = message_bits.take(edges[..., : length // code.inputs], axis=0).reshape(
+        len(llr), count, length
+    )
     return bits, np.where(scores > -np.inf, scores + removed[: len(llr), None], -np.inf)
 
 
@@ -117,5 +151,7 @@ def _graph(code: Code, with_entering: bool) -> tuple[Graph, np.ndarray]:
     """The trellis by edge, and each edge's message bits."""
     order = np.argsort(trellis(code).next_state.ravel(), kind="stable")
     numbers, fan = tables_for(code, 1, False, with_entering).numbers, 1 << code.inputs
-    graph = Graph(np.arange(code.states + 1) * fan, order // fan, np.zeros(len(order)), numbers.ravel()[order])
+    graph = Graph(
+        np.arange(code.states + 1) * fan, order // fan, np.zeros(len(order)), numbers.ravel()[order]
+    )
     return graph, (order[:, None] >> np.arange(code.inputs) & 1).astype(np.uint8)

@@ -71,8 +71,14 @@ class Detector:
     def __init__(self, code: Code, qpsk: bool = False) -> None:
         if code.rate == 1:
             raise ValueError(f"{code.short} has no redundancy to synchronise on")
-        self.code, self.searcher, self.period = code, searcher_for(code, 128, True), code.sent(code.period)
-        self.window = BLOCK * math.ceil(max(_CHECKS / (1 - code.rate), 8 * self.period) / BLOCK)
+        self.code, self.searcher, self.period = (
+            code,
+            searcher_for(code, 128, True),
+            code.sent(code.period),
+        )
+        self.window = BLOCK * math.ceil(
+            max(_CHECKS / (1 - float(code.rate)), 8 * self.period) / BLOCK
+        )
         self.shortest = math.ceil(_FEWEST_CHECKS / (1 - code.rate)) + 2 * self.period
         turns = list(itertools.product([False, True], repeat=2))[: 4 if qpsk else 1]
         self.alignments = [
@@ -86,7 +92,9 @@ class Detector:
         """(window, alignment) for rows of `levels`. Offsets count from each row's start."""
         length = (windows.shape[1] // self.period - 1) * self.period
         turned = functools.cache(lambda a: a.rotate(windows) * np.int8(1 - 2 * a.inverted))
-        rows = [turned(a._replace(offset=0))[:, a.offset : a.offset + length] for a in self.alignments]
+        rows = [
+            turned(a._replace(offset=0))[:, a.offset : a.offset + length] for a in self.alignments
+        ]
         return self._misfit(np.stack(rows, axis=1).reshape(-1, length)).reshape(len(windows), -1)
 
     def _misfit(self, rows: np.ndarray) -> np.ndarray:
@@ -125,14 +133,22 @@ class Detector:
         """The misfit of noise against how even its sizes are, and its relative spread."""
         rng = np.random.default_rng(0)
         x = rng.standard_normal((16, self.window))
-        sizes = [abs(x) ** 3, x * x, abs(x) ** 1.4, abs(x), *(abs(1 + s * x) for s in (0.7, 0.5, 0.3, 0.15, 0))]
+        sizes = [
+            abs(x) ** 3,
+            x * x,
+            abs(x) ** 1.4,
+            abs(x),
+            *(abs(1 + s * x) for s in (0.7, 0.5, 0.3, 0.15, 0)),
+        ]
         rows = np.array([levels(size * rng.choice([-1, 1], x.shape)) for size in sizes])
         misfit = self._misfit(rows.reshape(-1, self.window)).reshape(len(sizes), -1)
         evenness = np.abs(rows).mean(axis=(1, 2)) ** 2 / (rows**2.0).mean(axis=(1, 2))
         mean = misfit.mean(axis=1)
         return np.append(0, evenness), np.append(0, mean), (misfit[2:] / mean[2:, None])[:4].std()
 
-    def noise_misfit(self, count: int | np.ndarray, size: np.ndarray, power: np.ndarray) -> np.ndarray:
+    def noise_misfit(
+        self, count: int | np.ndarray, size: np.ndarray, power: np.ndarray
+    ) -> np.ndarray:
         return np.interp(size * size / np.maximum(count * power, 1e-300), *self._noise[:2])
 
     def spread(self, count: int) -> float:
@@ -140,7 +156,10 @@ class Detector:
 
     def noisy_windows(self, sums: np.ndarray) -> np.ndarray:
         """Those of a monitor's blocks from which a whole window looks like noise."""
-        blocks, totals = self.window // BLOCK, np.cumsum(np.concatenate([0 * sums[:1], sums]), axis=0)
+        blocks, totals = (
+            self.window // BLOCK,
+            np.cumsum(np.concatenate([0 * sums[:1], sums]), axis=0),
+        )
         return np.flatnonzero(self.excess(totals[blocks:] - totals[:-blocks]) > 0)
 
     def excess(self, sums: np.ndarray) -> np.ndarray:
@@ -155,7 +174,9 @@ def _lookalikes(window: np.ndarray) -> np.ndarray:
     spectrum = np.fft.rfft(window)
     phases = np.exp(2j * np.pi * np.random.default_rng(0).random((32, len(spectrum))))
     rows = np.empty((32, len(window)), np.int8)
-    np.put_along_axis(rows, np.fft.irfft(spectrum * phases).argsort(axis=1), np.sort(window), axis=1)
+    np.put_along_axis(
+        rows, np.fft.irfft(spectrum * phases).argsort(axis=1), np.sort(window), axis=1
+    )
     return rows
 
 

@@ -42,7 +42,9 @@ def _add_up(kind: str, symbols: Array, coded: Array, sums: Array) -> None:
         sums[block, COUNT] = minimum(symbols.size - block * BLOCK, BLOCK)
         for column, parts in enumerate(zip(*terms, strict=True), start=SIZE):
             total = tree(Value.__add__, parts)
-            sums[block, column] = across(Value.__add__, total if kind == "int8" else total.astype(wide))
+            sums[block, column] = across(
+                Value.__add__, total if kind == "int8" else total.astype(wide)
+            )
 
 
 class Monitor:
@@ -54,11 +56,15 @@ class Monitor:
         self.state: np.ndarray | None = None
         self.symbols, self.coded = np.zeros(0, np.int8), np.zeros(0, np.uint8)
 
-    def push(self, symbols: np.ndarray, bits: np.ndarray, start_state: int, last: bool = False) -> np.ndarray:
+    def push(
+        self, symbols: np.ndarray, bits: np.ndarray, start_state: int, last: bool = False
+    ) -> np.ndarray:
         """The sums of the blocks that are now decoded. `last` ends the stream."""
         code, first, tail = self.code, self.steps, self.code.tail_steps * last
         self.steps += len(bits) // code.inputs
-        coded = np.empty(len(self.coded) + code.sent(self.steps + tail) - code.sent(first), np.uint8)
+        coded = np.empty(
+            len(self.coded) + code.sent(self.steps + tail) - code.sent(first), np.uint8
+        )
         coded[: len(self.coded)] = self.coded
         if len(bits) or tail:
             self.state = np.array([start_state]) if self.state is None else self.state
@@ -104,16 +110,24 @@ class Quality:
 
     @property
     def ebn0_db(self) -> float:
-        """The median over time, which a changing gain does not disturb. inf if there is no noise."""
+        """The median over time, which a changing gain does not disturb. inf without noise."""
         rows = self._rows[self._rows[:, COUNT] > 0]
         steady = len(rows) and self._is_hard(self.totals)
-        return self._estimate(self.totals) if steady else float(np.median([*map(self._estimate, rows)] or math.nan))
+        return (
+            self._estimate(self.totals)
+            if steady
+            else float(np.median([*map(self._estimate, rows)] or math.nan))
+        )
 
     def history(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The middle symbol, Eb/N0 in dB and share of corrected symbols. NaN while not locked."""
         rows = self._rows[: np.flatnonzero(self._rows[:, COUNT]).max(initial=-1) + 1]
         share = rows[:, WRONG] / np.where(rows[:, COUNT], rows[:, COUNT], np.nan)
-        return (np.arange(len(rows)) + 0.5) * self._span, np.array([*map(self._estimate, rows)]), share
+        return (
+            (np.arange(len(rows)) + 0.5) * self._span,
+            np.array([*map(self._estimate, rows)]),
+            share,
+        )
 
     @staticmethod
     def _is_hard(row: np.ndarray) -> bool:
@@ -124,7 +138,11 @@ class Quality:
         if not row[SIZE]:
             return math.nan
         if self._is_hard(row):
-            snr = NormalDist().inv_cdf(row[WRONG] / row[COUNT]) ** 2 if 0 < row[WRONG] < row[COUNT] else math.inf
+            snr = (
+                NormalDist().inv_cdf(row[WRONG] / row[COUNT]) ** 2
+                if 0 < row[WRONG] < row[COUNT]
+                else math.inf
+            )
         else:
             mean = (row[SIZE] - 2 * row[WRONG_SIZE]) / row[COUNT]
             snr = mean**2 / (row[POWER] / row[COUNT] - mean**2)

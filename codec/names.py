@@ -34,7 +34,9 @@ def _best_codes() -> dict[str, dict[str, str]]:
         for length, text in enumerate(codes.split(), start=3):
             names.setdefault(f"k{length}", {})[rate] = text
     for name, patterns in _PATTERNS.items():
-        names[name] |= _punctured(names[name]["1/2"], dict(zip(_DVB, patterns.split(), strict=True)))
+        names[name] |= _punctured(
+            names[name]["1/2"], dict(zip(_DVB, patterns.split(), strict=True))
+        )
     return names
 
 

@@ -28,13 +28,17 @@ def check_framing(code: Code, frame_bits: int | None) -> None:
         raise ValueError(f"frames of {frame_bits} bits send nothing")
 
 
-def encode_chunks(code: Code, chunks: Iterable[np.ndarray], frame_bits: int | None) -> Iterator[np.ndarray]:
+def encode_chunks(
+    code: Code, chunks: Iterable[np.ndarray], frame_bits: int | None
+) -> Iterator[np.ndarray]:
     """One stream padded to a whole step, or separate frames."""
     check_framing(code, frame_bits)
     if frame_bits:
         for bits in regroup(chunks, frame_bits):
             if len(bits) % frame_bits:
-                raise ValueError(f"the input ends {len(bits)} bits into a frame of {frame_bits}; pad it")
+                raise ValueError(
+                    f"the input ends {len(bits)} bits into a frame of {frame_bits}; pad it"
+                )
             yield encode(code, bits.reshape(-1, frame_bits)).ravel()
         return
     encoder = StreamEncoder(code)
@@ -74,12 +78,25 @@ class Decoding:
         frame_bits: int | None = None,
         whole_bytes: bool = True,
     ) -> None:
-        self.code, self.source, self.frame_bits, self.whole_bytes = code, source, frame_bits, whole_bytes
+        self.code, self.source, self.frame_bits, self.whole_bytes = (
+            code,
+            source,
+            frame_bits,
+            whole_bytes,
+        )
         if frame_bits is not None and (sync or marker):
-            raise ValueError("--frame-bits is for frames that start at the first symbol; it takes no --sync or --marker")
+            raise ValueError(
+                "--frame-bits is for frames in known places; it takes no --sync or --marker"
+            )
         check_framing(code, frame_bits)
-        self.sync = SyncDecoder(code, marker=marker, differential=differential, qpsk=source.qpsk) if sync else None
-        self.framer = self.sync.framer if self.sync else Framer(marker, differential, is_transparent(code))
+        self.sync = (
+            SyncDecoder(code, marker=marker, differential=differential, qpsk=source.qpsk)
+            if sync
+            else None
+        )
+        self.framer = (
+            self.sync.framer if self.sync else Framer(marker, differential, is_transparent(code))
+        )
         self.quality = self.sync.quality if self.sync else Quality(float(code.rate))
         self.symbols = 0
 
@@ -88,7 +105,10 @@ class Decoding:
             yield from map(self.sync.push, self._counted())
             yield self.sync.flush()
         else:
-            yield from map(self.framer.push, self._frames(self.frame_bits) if self.frame_bits else self._stream())
+            yield from map(
+                self.framer.push,
+                self._frames(self.frame_bits) if self.frame_bits else self._stream(),
+            )
             yield self.framer.restart()
 
     def looks_like_noise(self) -> bool:
@@ -105,13 +125,15 @@ class Decoding:
     def _frames(self, length: int) -> Iterator[np.ndarray]:
         size, done = self.code.coded_length(length), 0
         if size <= self.source.padding:
-            raise ValueError(f"frames of {size} symbols cannot be told from the padding of a packed byte")
+            raise ValueError(
+                f"frames of {size} symbols cannot be told from the padding of a packed byte"
+            )
         for symbols in regroup(self._counted(), size):
             if len(symbols) % size:
                 if len(symbols) > self.source.padding:
                     raise ValueError(
-                        f"the input is cut off, or --frame-bits is wrong: it ends at symbol {self.symbols},"
-                        f" which is {len(symbols)} into a frame of {size}"
+                        f"the input is cut off, or --frame-bits is wrong: it ends at symbol"
+                        f" {self.symbols}, which is {len(symbols)} into a frame of {size}"
                     )
                 return
             bits = viterbi(self.code, symbols.reshape(-1, size), length=length)
@@ -139,7 +161,9 @@ class Decoding:
 
     def _length(self, code: Code, held: np.ndarray) -> int:
         """The message's length. Of several that fit, only one can come from whole bytes."""
-        spare = len(held) - np.flatnonzero(held < 0).max(initial=-1) - 1  # zeros that may be padding
+        spare = (
+            len(held) - np.flatnonzero(held < 0).max(initial=-1) - 1
+        )  # zeros that may be padding
         steps = (t for extra in range(spare + 1) for t in code.steps_for(self.symbols - extra))
         fits = [(t - code.tail_steps) * code.inputs for t in steps if t >= code.tail_steps]
         if len(fits) > 1 and self.whole_bytes:
@@ -147,8 +171,10 @@ class Decoding:
         if len({length // 8 if self.whole_bytes else length for length in fits}) == 1:
             return fits[0]
         if fits:
-            raise ValueError(f"the message may have from {min(fits)} to {max(fits)} bits; give --frame-bits")
+            raise ValueError(
+                f"the message may have from {min(fits)} to {max(fits)} bits; give --frame-bits"
+            )
         raise ValueError(
-            f"the input is cut off, or is not {code.short}: no message makes {self.symbols} symbols."
-            " For a recording that starts or ends anywhere, add --sync"
+            f"the input is cut off, or is not {code.short}: no message makes {self.symbols}"
+            " symbols. For a recording that starts or ends anywhere, add --sync"
         )

@@ -50,7 +50,7 @@ def lay_out(
     steps = length // code.inputs + code.tail_steps
     entering = bool(code.tail_steps) and force_tail
     places = _places(code, steps, length, prior is not None, entering)
-    extras = [prior] * (prior is not None) + [np.full((len(llr), 1), np.inf)] * entering
+    extras = ([] if prior is None else [prior]) + [np.full((len(llr), 1), np.inf)] * entering
     columns = np.concatenate([llr, *extras], axis=1, dtype=llr.dtype) if extras else llr
     return Frames(np.ascontiguousarray(columns), places, prior is not None, entering)
 

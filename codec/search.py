@@ -31,7 +31,9 @@ class Found(NamedTuple):
         return (-self.spectrum.free_distance, *self.spectrum.bit_errors)
 
 
-def search_codes(constraint_length: int, rate: str | Fraction = "1/2", best: int = 5) -> list[Found]:
+def search_codes(
+    constraint_length: int, rate: str | Fraction = "1/2", best: int = 5
+) -> list[Found]:
     """The best feedforward codes of rate 1/n, from every candidate, best first.
 
     Catastrophic codes are dropped, and so are a code's reorderings, shifts and time reversal.
@@ -42,13 +44,16 @@ def search_codes(constraint_length: int, rate: str | Fraction = "1/2", best: int
     length, best = check_count(constraint_length, "K", 2, 14), check_count(best, "best", 1, 1000)
     fraction = _fraction(rate)
     if fraction.numerator != 1 or not 1 < fraction.denominator <= limits.OUTPUTS:
-        raise ValueError(f"generators are searched at rate 1/n, not {rate}; search a puncturing for it")
+        raise ValueError(
+            f"generators are searched at rate 1/n, not {rate}; search a puncturing for it"
+        )
     outputs = fraction.denominator
     # Delaying one output changes no distance, so every generator may tap the current input.
     generators = np.arange(1 << length - 1, 1 << length)
     if (count := math.comb(len(generators) + outputs - 1, outputs)) > limits.SEARCH_CANDIDATES:
         raise ValueError(
-            f"K={length} at rate {rate} has {count:.1e} candidates; the limit is {limits.SEARCH_CANDIDATES:.0e}"
+            f"K={length} at rate {rate} has {count:.1e} candidates;"
+            f" the limit is {limits.SEARCH_CANDIDATES:.0e}"
         )
     weights, ones = _short_events(generators, length)
     heller = min(2 ** (i - 1) * (length + i - 1) * outputs // (2**i - 1) for i in range(1, 12))
@@ -59,7 +64,9 @@ def search_codes(constraint_length: int, rate: str | Fraction = "1/2", best: int
                 return leaders
             row = tuple(generators[picks].tolist())
             if _is_canonical(row, length) and functools.reduce(_gcd, map(_without_delay, row)) == 1:
-                leaders = _ranked([*leaders, _evaluate(as_code(",".join(f"{g:o}" for g in row)))], best)
+                leaders = _ranked(
+                    [*leaders, _evaluate(as_code(",".join(f"{g:o}" for g in row)))], best
+                )
         if len(leaders) == best and leaders[-1].spectrum.free_distance >= distance:
             break
     return leaders
@@ -76,12 +83,24 @@ def search_puncturing(mother: Code | str, rate: str | Fraction, best: int = 5) -
     mother, fraction, best = as_code(mother), _fraction(rate), check_count(best, "best", 1, 1000)
     check_size(mother)
     if 0 in mother.puncture or not mother.rate < fraction < 1:
-        raise ValueError(f"puncturing takes an unpunctured code to a higher rate below 1, not {mother.short} to {rate}")
+        raise ValueError(
+            f"puncturing takes an unpunctured code to a higher rate below 1,"
+            f" not {mother.short} to {rate}"
+        )
     steps = math.lcm(fraction.numerator, mother.inputs) // mother.inputs
     size, sent = steps * mother.outputs, int(steps * mother.inputs / fraction)
-    if size > 64 or math.comb(size, sent) * mother.states > _MOST_PATTERNS * 256 or math.comb(size, sent) > _MOST_PATTERNS:
-        raise ValueError(f"rate {rate} has too many patterns to try on {mother.short}; choose a shorter period")
-    patterns = (tuple(int(i in kept) for i in range(size)) for kept in itertools.combinations(range(size), sent))
+    if (
+        size > 64
+        or math.comb(size, sent) * mother.states > _MOST_PATTERNS * 256
+        or math.comb(size, sent) > _MOST_PATTERNS
+    ):
+        raise ValueError(
+            f"rate {rate} has too many patterns to try on {mother.short}; choose a shorter period"
+        )
+    patterns = (
+        tuple(int(i in kept) for i in range(size))
+        for kept in itertools.combinations(range(size), sent)
+    )
     turns = range(0, size, mother.outputs)
     codes = (mother.replace(puncture=p) for p in patterns if all(p >= p[i:] + p[:i] for i in turns))
     return _ranked((_evaluate(code) for code in codes if not is_catastrophic(code)), best)
@@ -121,7 +140,10 @@ def _gcd(a: int, b: int) -> int:
 
 def _short_events(generators: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Each generator's output weight for each short message that makes one event, and its ones."""
-    messages = np.array([m for m in range(1, 1 << _SHORT_MESSAGE, 2) if "0" * (length - 1) not in f"{m:b}"], np.uint32)
+    messages = np.array(
+        [m for m in range(1, 1 << _SHORT_MESSAGE, 2) if "0" * (length - 1) not in f"{m:b}"],
+        np.uint32,
+    )
     product = np.zeros((len(generators), len(messages)), np.uint32)
     for delay in range(length):
         product ^= (generators[:, None] >> delay & 1).astype(np.uint32) * (messages << delay)

@@ -57,8 +57,6 @@ class Searcher:
         longest = _PIECE if shape.frames > 1 else _TAG_BYTES * 8 // (shape.states * code.inputs)
         self._piece = max(longest // self._unit, 1) * self._unit
         self.longest = self._piece * shape.frames
-        # Survivors merge later in a long register and at a high rate. A poor guess costs a round.
-        self._warm_up = 6 * code.constraint_length / max(1 - float(code.rate), 0.05)
         self._calls = functools.lru_cache(64)(self._plan_calls)
 
     def _label_tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,7 +100,7 @@ class Searcher:
         piece = max(-(-span.steps // (pieces * unit)), 1) * unit
         lead = piece * pieces - span.steps
         begin = span.first_step - lead
-        warm_up = max(self._warm_up, piece / 16)
+        warm_up = max(code.merge_steps, piece / 16)  # a poor guess costs another round
         geometry = Geometry(
             pieces=pieces,
             passes=piece // radix,

@@ -154,7 +154,9 @@ class Stream:
         total = code.sent(self.settled) + len(self.symbols)
         if total == code.sent(self.origin) and not length:
             return _NO_BITS.copy()
-        whole = None if length is None else check_count(length, "length") + self.origin * code.inputs
+        whole = (
+            None if length is None else check_count(length, "length") + self.origin * code.inputs
+        )
         end = code.message_length(total, whole) // code.inputs
         span = frame_span(code, end - self.settled, self.depth or 0, self.settled % code.period)
         bits, _ = self._search(self.symbols, span, max(end - self.settled, 0), ZERO, self.depth)

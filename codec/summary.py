@@ -24,7 +24,9 @@ def info(code: Code | str, terms: int = 8) -> dict[str, Any]:
         "rate": str(code.rate),
         "constraint_length": code.constraint_length,
         "states": code.states,
-        **dict.fromkeys(["catastrophic", "free_distance", "events", "bit_errors", "column_distances"]),
+        **dict.fromkeys(
+            ["catastrophic", "free_distance", "events", "bit_errors", "column_distances"]
+        ),
         **dict.fromkeys(["asymptotic_gain_db", "asymptotic_hard_gain_db", "traceback_depth"]),
         "spellings": spellings(code),
     }

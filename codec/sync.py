@@ -50,7 +50,9 @@ class SyncDecoder:
         self._detector, self._qpsk = Detector(self.code, qpsk), qpsk
         self._symbols = _Tape()
         self._track: _Track | None = None
-        self._floor = self._cursor = 0  # no lock starts before the floor; the search is at the cursor
+        self._floor = self._cursor = (
+            0  # no lock starts before the floor; the search is at the cursor
+        )
         self._lost: _Track | None = None
 
     @property
@@ -116,13 +118,15 @@ class SyncDecoder:
             most = min(2 * most, max((1 << 21) // (size * len(detector.alignments)), 1))
 
     def _lock(self, start: int, stop: int, alignment: Alignment) -> "_Track":
-        """Start from where the signal does, which may be before or within the window that locked."""
+        """Start from where the signal does, before or within the window that locked."""
         earliest = max(start - self._detector.window, self._floor)
         trial = _Track(self._detector, alignment, earliest)
         trial.decode(self._symbols, stop, True)
         noise = np.cumsum([0, *self._detector.excess(trial.sums)])
         noisy = self._detector.noisy_windows(trial.sums)
-        begin = earliest + BLOCK * max(int(np.argmax(noise >= noise.max() - 0.3)) - 1, *(noisy + 1).tolist(), 0)
+        begin = earliest + BLOCK * max(
+            int(np.argmax(noise >= noise.max() - 0.3)) - 1, *(noisy + 1).tolist(), 0
+        )
         lost, kind, place = self._lost, "lock", None
         if lost and lost.alignment == alignment:  # only a fade: repeat no bits
             begin = max(begin, lost.origin + lost.code.sent(lost.released))
@@ -148,7 +152,10 @@ class _Tape:
     def forget(self, before: int) -> None:
         """Drop what is not needed, and let go of the caller's array."""
         first = self.end - len(self._new) - len(self._old)
-        self._old, self._new = self.read(min(max(before, first), self.end), self.end).copy(), self._new[:0].copy()
+        self._old, self._new = (
+            self.read(min(max(before, first), self.end), self.end).copy(),
+            self._new[:0].copy(),
+        )
 
     @property
     def seam(self) -> int:
@@ -157,7 +164,11 @@ class _Tape:
     def read(self, start: int, stop: int) -> np.ndarray:
         first = self.seam - len(self._old)
         new = self._new[max(start - self.seam, 0) : max(stop - self.seam, 0)]
-        return new if start >= self.seam else np.concatenate([self._old[start - first : stop - first], new])
+        return (
+            new
+            if start >= self.seam
+            else np.concatenate([self._old[start - first : stop - first], new])
+        )
 
 
 class _Track:

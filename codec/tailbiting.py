@@ -43,7 +43,9 @@ def _best_circles(
     room = max(min(together, (1 << 24) // max(received.shape[1], 1)), frames)
     frame, state, tries = np.empty(room, np.int64), np.empty(room, np.int64), 1
     while chosen := _choose(bounds, cost, best, tries, frame, state):
-        paths, costs = _circles(searcher, received[frame[:chosen]], span, state[:chosen], bits.shape[1])
+        paths, costs = _circles(
+            searcher, received[frame[:chosen]], span, state[:chosen], bits.shape[1]
+        )
         _keep_better(frame, state, paths, costs, bits, cost, best)
         tries = min(3 * tries, count)  # so that the few hard frames need few rounds
     return bits, best, cost

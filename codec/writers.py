@@ -24,7 +24,9 @@ def regroup(chunks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
     yield np.concatenate(held)
 
 
-def write_bits(file: BinaryIO, chunks: Iterable[np.ndarray], form: str, one: str = "positive", pad: bool = True) -> int:
+def write_bits(
+    file: BinaryIO, chunks: Iterable[np.ndarray], form: str, one: str = "positive", pad: bool = True
+) -> int:
     """Write each chunk as it comes, and return the count of bits. `one` is the sign of a soft 1.
 
     A last part of a packed byte is filled with zeros if `pad`, and else dropped.
@@ -58,7 +60,9 @@ def write_bits(file: BinaryIO, chunks: Iterable[np.ndarray], form: str, one: str
 
 def _npy_header(file: BinaryIO, count: int) -> None:
     """numpy leaves room in a header for the length to grow."""
-    np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (count,)})
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": "|u1", "fortran_order": False, "shape": (count,)}
+    )
 
 
 def sigmf_paths(name: str) -> tuple[Path, Path]:
@@ -70,7 +74,9 @@ def sigmf_paths(name: str) -> tuple[Path, Path]:
 
 
 def write_sigmf_meta(path: Path, description: str) -> None:
-    recording = import_sigmf().SigMFFile(global_info={"core:datatype": "rf32_le", "core:description": description})
+    recording = import_sigmf().SigMFFile(
+        global_info={"core:datatype": "rf32_le", "core:description": description}
+    )
     recording.add_capture(0)
     with replacing(path) as file:
         file.write(recording.dumps().encode())

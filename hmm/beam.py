@@ -9,13 +9,25 @@ from dfree.kernels.pruning import cut_off
 
 
 def beam_paths(
-    chain: Chain, batch: Batch, beam: int | None, threshold: float | None, paths: np.ndarray, scores: np.ndarray
+    chain: Chain,
+    batch: Batch,
+    beam: int | None,
+    threshold: float | None,
+    paths: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     width = chain.states if beam is None else min(check_count(beam, "beam", 1), chain.states)
     if threshold is not None and not threshold >= 0:
-        raise ValueError(f"threshold is how far below the best a kept score may be, not {threshold}")
-    margin, (first, target, weight, _) = np.inf if threshold is None else float(threshold), chain.out_of
-    start, end, emission = (np.require(x, requirements="W") for x in (chain.start, chain.end, batch.scores))
+        raise ValueError(
+            f"threshold is how far below the best a kept score may be, not {threshold}"
+        )
+    margin, (first, target, weight, _) = (
+        np.inf if threshold is None else float(threshold),
+        chain.out_of,
+    )
+    start, end, emission = (
+        np.require(x, requirements="W") for x in (chain.start, chain.end, batch.scores)
+    )
     for row in np.flatnonzero(batch.lengths):
         steps = emission[row, : batch.lengths[row]]
         scores[row] = _search(first, target, weight, start, end, steps, width, margin, paths[row])
@@ -52,8 +64,14 @@ def _search(
         begin = size
         for i in range(count):
             ties -= costs[i] == limit
-            if (costs[i] < limit or (costs[i] == limit and ties >= 0)) and costs[i] <= lowest + margin:
-                kept[size, 0], kept[size, 1], kept_scores[size - begin] = reached[i], origin[reached[i]], -costs[i]
+            if (costs[i] < limit or (costs[i] == limit and ties >= 0)) and costs[
+                i
+            ] <= lowest + margin:
+                kept[size, 0], kept[size, 1], kept_scores[size - begin] = (
+                    reached[i],
+                    origin[reached[i]],
+                    -costs[i],
+                )
                 size += 1
         count = 0
         for entry in range(begin, size):

@@ -10,7 +10,11 @@ from numpy.typing import ArrayLike
 def probabilities(values: ArrayLike, name: str, ndim: int) -> np.ndarray:
     """Rows that sum to 1."""
     array = np.array(values, float)
-    if array.ndim != ndim or not (array >= 0).all() or not np.allclose(array.sum(axis=-1), 1, atol=1e-3):
+    if (
+        array.ndim != ndim
+        or not (array >= 0).all()
+        or not np.allclose(array.sum(axis=-1), 1, atol=1e-3)
+    ):
         raise ValueError(f"{name} must be probabilities with {ndim} axes, each row summing to 1")
     return array / array.sum(axis=-1, keepdims=True)
 
@@ -38,22 +42,32 @@ class Categorical:
     all, so that its neighbours decide its state.
     """
 
-    def __init__(self, symbols: Sequence[Hashable], chances: ArrayLike, unseen: ArrayLike = 1.0) -> None:
+    def __init__(
+        self, symbols: Sequence[Hashable], chances: ArrayLike, unseen: ArrayLike = 1.0
+    ) -> None:
         self.symbols, self.chances = list(symbols), probabilities(chances, "emission chances", 2)
         self.unseen = np.broadcast_to(np.asarray(unseen, float), len(self.chances))
         self._index = {symbol: i for i, symbol in enumerate(self.symbols)}
         if not len(self._index) == len(self.symbols) == self.chances.shape[1]:
-            raise ValueError(f"give a distinct symbol for each of the {self.chances.shape[1]} columns")
+            raise ValueError(
+                f"give a distinct symbol for each of the {self.chances.shape[1]} columns"
+            )
 
     def __len__(self) -> int:
         return len(self.chances)
 
     def prepare(self, observations: Any) -> np.ndarray:
         """The observations as an array, for `scores` and `refit`."""
-        if isinstance(observations, np.ndarray) and observations.dtype != object and observations.ndim == 1:
+        if (
+            isinstance(observations, np.ndarray)
+            and observations.dtype != object
+            and observations.ndim == 1
+        ):
             distinct, places = np.unique(observations, return_inverse=True)
             return self.prepare(distinct.tolist())[places]
-        return np.array([self._index.get(symbol, len(self.symbols)) for symbol in observations], int)
+        return np.array(
+            [self._index.get(symbol, len(self.symbols)) for symbol in observations], int
+        )
 
     def scores(self, prepared: np.ndarray) -> np.ndarray:
         return log(np.vstack([self.chances.T, self.unseen])).take(prepared, axis=0)
@@ -71,21 +85,32 @@ class Categorical:
 
 
 class Gaussian:
-    """Each state emits normal numbers: `means` and `variances` are (state,) or (state, dimension)."""
+    """Each state emits normal numbers. Parameters are by state, or by (state, dimension)."""
 
     def __init__(self, means: ArrayLike, variances: ArrayLike = 1.0) -> None:
         self.means = np.array(means, float)
         self.variances = np.array(np.broadcast_to(variances, self.means.shape), float)
-        if self.means.ndim not in (1, 2) or not (np.isfinite(self.means + self.variances) & (self.variances > 0)).all():
-            raise ValueError("give finite means and positive variances, by state or (state, dimension)")
+        if (
+            self.means.ndim not in (1, 2)
+            or not (np.isfinite(self.means + self.variances) & (self.variances > 0)).all()
+        ):
+            raise ValueError(
+                "give finite means and positive variances, by state or (state, dimension)"
+            )
 
     def __len__(self) -> int:
         return len(self.means)
 
     def prepare(self, observations: Any) -> np.ndarray:
         values, size = np.asarray(observations, float), self.means[0].size
-        if values.shape[1:] not in ((size,), self.means.shape[1:]) or not values.ndim or not np.isfinite(values).all():
-            raise ValueError(f"observations must be finite, with {size} number(s) a step, not {values.shape}")
+        if (
+            values.shape[1:] not in ((size,), self.means.shape[1:])
+            or not values.ndim
+            or not np.isfinite(values).all()
+        ):
+            raise ValueError(
+                f"observations must be finite, with {size} number(s) a step, not {values.shape}"
+            )
         return values.reshape(len(values), size)
 
     def scores(self, prepared: np.ndarray) -> np.ndarray:

@@ -23,11 +23,20 @@ class HMM:
     """
 
     def __init__(
-        self, states: Sequence[Hashable], start: ArrayLike, transition: ArrayLike, emissions: Categorical | Gaussian
+        self,
+        states: Sequence[Hashable],
+        start: ArrayLike,
+        transition: ArrayLike,
+        emissions: Categorical | Gaussian,
     ) -> None:
         self.states, self.emissions = list(states), emissions
-        self.start, self.transition = probabilities(start, "start", 1), probabilities(transition, "transition", 2)
-        if {len(self.states), len(self.start), len(emissions), *self.transition.shape} != {len(set(self.states))}:
+        self.start, self.transition = (
+            probabilities(start, "start", 1),
+            probabilities(transition, "transition", 2),
+        )
+        if {len(self.states), len(self.start), len(emissions), *self.transition.shape} != {
+            len(set(self.states))
+        }:
             raise ValueError("start, transition and emissions must each fit the distinct states")
 
     def __repr__(self) -> str:
@@ -35,7 +44,11 @@ class HMM:
 
     def scores(self, observations: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log start, transition and emission scores, as this package's functions take them."""
-        return log(self.start), log(self.transition), self.emissions.scores(self.emissions.prepare(observations))
+        return (
+            log(self.start),
+            log(self.transition),
+            self.emissions.scores(self.emissions.prepare(observations)),
+        )
 
     def decode(self, observations: Any) -> list[Hashable]:
         """The likeliest sequence of states."""
@@ -54,17 +67,27 @@ class HMM:
         for uniform in generator.random(check_count(steps, "steps")).tolist():
             state = bisect.bisect(edges[state], uniform)
             path.append(state)
-        return [self.states[state] for state in path], self.emissions.sample(np.array(path, int), generator)
+        return [self.states[state] for state in path], self.emissions.sample(
+            np.array(path, int), generator
+        )
 
     @classmethod
     def from_labelled(
-        cls, observations: Iterable[Any], labels: Iterable[Sequence[Hashable]], emissions: str = "categorical", smoothing: float = 0.1
+        cls,
+        observations: Iterable[Any],
+        labels: Iterable[Sequence[Hashable]],
+        emissions: str = "categorical",
+        smoothing: float = 0.1,
     ) -> HMM:
         """Count from sequences and their states. `smoothing` is added to every count."""
         sequences, paths = list(observations), [list(path) for path in labels]
         if [*map(len, sequences)] != [*map(len, paths)] or not any(paths):
-            raise ValueError("give sequences that are not all empty, with one label for each observation")
-        index = {state: i for i, state in enumerate(dict.fromkeys(s for path in paths for s in path))}
+            raise ValueError(
+                "give sequences that are not all empty, with one label for each observation"
+            )
+        index = {
+            state: i for i, state in enumerate(dict.fromkeys(s for path in paths for s in path))
+        }
         count, even = len(index), 1 / len(index)
         blank: Categorical | Gaussian
         if emissions == "categorical":
@@ -96,13 +119,18 @@ class HMM:
         for _ in range(check_count(iterations, "iterations", 1)):
             start, transition = log(model.start), log(model.transition)
             chain, score, found = Chain(start, transition), 0.0, []
-            for emission in np.split(model.emissions.scores(np.concatenate(prepared)), np.cumsum([*map(len, prepared)])[:-1]):
+            for emission in np.split(
+                model.emissions.scores(np.concatenate(prepared)),
+                np.cumsum([*map(len, prepared)])[:-1],
+            ):
                 if method == "viterbi":
                     path, gained = viterbi(start, transition, emission)
                     found.append(_path_counts(path, chain.states))
                 else:
                     weights = np.empty((1, *emission.shape))
-                    (gained,), moves = add_paths(chain, Batch(emission, chain.states), weights, True)
+                    (gained,), moves = add_paths(
+                        chain, Batch(emission, chain.states), weights, True
+                    )
                     found.append((weights[0], moves))
                 score += gained
             if score - previous < tolerance:
@@ -112,20 +140,34 @@ class HMM:
 
     def _prepare(self, observations: Iterable[Any]) -> list[np.ndarray]:
         sequences = list(observations)
-        if isinstance(observations, str) or not all(hasattr(sequence, "__len__") for sequence in sequences):
+        if isinstance(observations, str) or not all(
+            hasattr(sequence, "__len__") for sequence in sequences
+        ):
             raise TypeError("fitting takes a list of sequences; put a single one in a list")
         if not any(map(len, sequences)):
             raise ValueError("there is nothing to fit: every sequence is empty")
         return [self.emissions.prepare(sequence) for sequence in sequences if len(sequence)]
 
-    def _refit(self, prepared: list[np.ndarray], found: list[tuple[np.ndarray, np.ndarray]], smoothing: float) -> HMM:
+    def _refit(
+        self,
+        prepared: list[np.ndarray],
+        found: list[tuple[np.ndarray, np.ndarray]],
+        smoothing: float,
+    ) -> HMM:
         """`found` has each sequence's state weights by step, and its counts of transitions."""
         if not smoothing >= 0:
             raise ValueError(f"smoothing is a count, 0 or more, not {smoothing}")
         start = sum(weights[0] for weights, _ in found) + smoothing * (self.start > 0)
         moves = sum(counts for _, counts in found) + smoothing * (self.transition > 0)
-        emissions = self.emissions.refit(np.concatenate(prepared), np.concatenate([w for w, _ in found]), smoothing)
-        return HMM(self.states, normalised(start, self.start), normalised(moves, self.transition), emissions)
+        emissions = self.emissions.refit(
+            np.concatenate(prepared), np.concatenate([w for w, _ in found]), smoothing
+        )
+        return HMM(
+            self.states,
+            normalised(start, self.start),
+            normalised(moves, self.transition),
+            emissions,
+        )
 
 
 def _path_counts(path: np.ndarray, states: int) -> tuple[np.ndarray, np.ndarray]:

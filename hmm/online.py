@@ -13,7 +13,7 @@ _ALWAYS_LOOK = 256  # unsettled steps; past this, it looks again when they have 
 
 
 class OnlineViterbi:
-    """Releases each state once all survivors agree on it. All returns together are `viterbi`'s path.
+    """Releases each state once all survivors agree on it. Together they are `viterbi`'s path.
 
     >>> decoder = OnlineViterbi([0, 0], [[0, -1], [-1, 0]])
     >>> decoder.push([[0, -9], [0, -9], [-1, 0]]).tolist(), decoder.flush().tolist()
@@ -31,7 +31,10 @@ class OnlineViterbi:
     def push(self, emission: ArrayLike) -> np.ndarray:
         """Take steps (T, N), or one (N,), and return the states that are now settled."""
         given = np.asarray(emission)
-        batch = Batch(given.reshape(-1, given.size or self._chain.states) if given.ndim == 1 else given, self._chain.states)
+        batch = Batch(
+            given.reshape(-1, given.size or self._chain.states) if given.ndim == 1 else given,
+            self._chain.states,
+        )
         if batch.shape:
             raise ValueError(f"an online decoder takes one sequence, not shape {given.shape}")
         if batch.steps:
@@ -69,7 +72,12 @@ class OnlineViterbi:
 
 @jit
 def _shared_path(
-    first: np.ndarray, source: np.ndarray, weight: np.ndarray, history: np.ndarray, alive: np.ndarray, path: np.ndarray
+    first: np.ndarray,
+    source: np.ndarray,
+    weight: np.ndarray,
+    history: np.ndarray,
+    alive: np.ndarray,
+    path: np.ndarray,
 ) -> int:
     """Trace all the survivors back. Returns the steps that they share, which are put in `path`."""
     count, settled, seen = len(alive), 0, np.full(history.shape[1], -1)

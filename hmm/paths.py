@@ -40,11 +40,16 @@ def viterbi(
     """
     chain = Chain(start, transition, end)
     batch = Batch(emission, chain.states, lengths)
-    paths, scores = np.empty((len(batch.scores), batch.steps), np.int64), np.zeros(len(batch.scores))
+    paths, scores = (
+        np.empty((len(batch.scores), batch.steps), np.int64),
+        np.zeros(len(batch.scores)),
+    )
     if lengths is not None:
         paths.fill(-1)
     if beam is None and threshold is None:
-        block = max(min(max(_HISTORY_BYTES // (8 * chain.padded), math.isqrt(batch.steps)), batch.steps), 1)
+        block = max(
+            min(max(_HISTORY_BYTES // (8 * chain.padded), math.isqrt(batch.steps)), batch.steps), 1
+        )
         _run(chain, chain.pad(chain.start), batch.scores, batch.lengths, block, paths, scores)
     else:
         beam_paths(chain, batch, beam, threshold, paths, scores)
@@ -65,17 +70,34 @@ def nbest(
 
     If the model allows fewer, the rest hold -1 and score -inf.
     """
-    chain, count = Chain(start, transition, end), check_count(count, "the list's size", 1, limits.LIST_SIZE)
+    chain, count = (
+        Chain(start, transition, end),
+        check_count(count, "the list's size", 1, limits.LIST_SIZE),
+    )
     batch = Batch(emission, chain.states, lengths)
-    check_scratch(batch.steps * (8 * chain.padded + 20 * count), f"{count} paths of {batch.steps} steps")
-    paths, scores = np.full((len(batch.scores), count, batch.steps), -1), np.full((len(batch.scores), count), -np.inf)
+    check_scratch(
+        batch.steps * (8 * chain.padded + 20 * count), f"{count} paths of {batch.steps} steps"
+    )
+    paths, scores = (
+        np.full((len(batch.scores), count, batch.steps), -1),
+        np.full((len(batch.scores), count), -np.inf),
+    )
     scores[:, 0] = 0
     for row in np.flatnonzero(batch.lengths):
         steps = np.array(batch.scores[row, : batch.lengths[row]])
         history, _ = survivor_scores(chain, chain.pad(chain.start), steps)
-        edges, last, found = best_paths(chain.into, history[None, ..., None], steps[None, 1:, :, None], chain.end[None], 1, count)
+        edges, last, found = best_paths(
+            chain.into,
+            history[None, ..., None],
+            steps[None, 1:, :, None],
+            chain.end[None],
+            1,
+            count,
+        )
         scores[row], real = found[0], found[0] > -np.inf
-        paths[row, real, : len(steps)] = np.column_stack([chain.into.source[edges[0, real]], last[0, real]])
+        paths[row, real, : len(steps)] = np.column_stack(
+            [chain.into.source[edges[0, real]], last[0, real]]
+        )
     refuse_forbidden(chain, batch, scores[:, 0])
     return batch.shaped(paths), batch.shaped(scores)
 
@@ -95,9 +117,19 @@ def _run(
     return history, following
 
 
-def survivor_scores(chain: Chain, start: np.ndarray, emission: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def survivor_scores(
+    chain: Chain, start: np.ndarray, emission: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The score of each state's survivor at each step, and the `start` of the steps that follow."""
-    return _run(chain, start, emission[None], np.array([len(emission)]), len(emission), _NO_PATHS, np.zeros(1))
+    return _run(
+        chain,
+        start,
+        emission[None],
+        np.array([len(emission)]),
+        len(emission),
+        _NO_PATHS,
+        np.zeros(1),
+    )
 
 
 def refuse_forbidden(chain: Chain, batch: Batch, scores: np.ndarray) -> None:
@@ -105,10 +137,14 @@ def refuse_forbidden(chain: Chain, batch: Batch, scores: np.ndarray) -> None:
     for row in np.flatnonzero(~(scores > -np.inf))[:1].tolist():
         start, size = chain.pad(chain.start), max(_HISTORY_BYTES // (8 * chain.padded), 1)
         for first in range(0, batch.lengths[row], size):
-            history, start = survivor_scores(chain, start, batch.scores[row, : batch.lengths[row]][first : first + size])
+            history, start = survivor_scores(
+                chain, start, batch.scores[row, : batch.lengths[row]][first : first + size]
+            )
             check_alive(history, first, batch.name(row))
         if (history[-1, : chain.states] + chain.end).max() > -np.inf:
-            raise ValueError(f"the beam dropped every path of {batch.name(row)} that could go on; widen it")
+            raise ValueError(
+                f"the beam dropped every path of {batch.name(row)} that could go on; widen it"
+            )
         refuse_ending(batch.name(row), batch.lengths[row] - 1)
 
 

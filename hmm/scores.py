@@ -32,7 +32,9 @@ def log_scores(values: ArrayLike, name: str, shape: tuple[int, ...] | None = Non
 def check_finite(scores: np.ndarray, name: str) -> None:
     if not scores.max(initial=0) < np.inf:
         index, place = first_place(~(scores < np.inf))
-        raise ValueError(f"{name} holds {scores[index]} at {place}; log scores are finite, or -inf to forbid")
+        raise ValueError(
+            f"{name} holds {scores[index]} at {place}; log scores are finite, or -inf to forbid"
+        )
 
 
 class Chain:
@@ -74,7 +76,12 @@ class Chain:
     def _graph(self, source: np.ndarray, target: np.ndarray) -> Graph:
         order = np.lexsort((source, target))
         source, target = (states[order].astype(np.int64) for states in (source, target))
-        return Graph(np.searchsorted(target, np.arange(self.padded + 1)), source, self._entries[2][order], target)
+        return Graph(
+            np.searchsorted(target, np.arange(self.padded + 1)),
+            source,
+            self._entries[2][order],
+            target,
+        )
 
     @functools.cached_property
     def into(self) -> Graph:
@@ -102,13 +109,17 @@ class Batch:
         if given.ndim < 2 or given.shape[-1] != states:
             raise ValueError(f"emission must have shape (..., steps, {states}), not {given.shape}")
         self.shape, self.steps = given.shape[:-2], given.shape[-2]
-        self.scores = np.ascontiguousarray(given, np.float64).reshape(math.prod(self.shape), self.steps, states)
+        self.scores = np.ascontiguousarray(given, np.float64).reshape(
+            math.prod(self.shape), self.steps, states
+        )
         self.lengths = np.full(len(self.scores), self.steps)
         if lengths is not None:
             wanted = np.asarray(lengths)
             fits = wanted.dtype.kind in "iu" and wanted.shape == self.shape
             if not fits or not ((wanted >= 0) & (wanted <= self.steps)).all():
-                raise ValueError(f"lengths must be whole numbers from 0 to {self.steps}, of shape {self.shape}")
+                raise ValueError(
+                    f"lengths must be whole numbers from 0 to {self.steps}, of shape {self.shape}"
+                )
             self.lengths[:] = wanted.ravel()
         if not self.scores.max(initial=0) < np.inf:  # steps past a length may hold anything
             used = (np.arange(self.steps) < self.lengths[:, None]).reshape(*given.shape[:-1], 1)
@@ -118,4 +129,8 @@ class Batch:
         return results.reshape((*self.shape, *results.shape[1:]))[()]
 
     def name(self, row: int) -> str:
-        return f"sequence {', '.join(map(str, np.unravel_index(row, self.shape)))}" if self.shape else "the sequence"
+        return (
+            f"sequence {', '.join(map(str, np.unravel_index(row, self.shape)))}"
+            if self.shape
+            else "the sequence"
+        )

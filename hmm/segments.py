@@ -35,7 +35,9 @@ def segmental_viterbi(
     """
     chain, durations = Chain(start, transition, end), log_scores(duration, "duration")
     if durations.ndim != 2 or len(durations) != chain.states or not durations.size:
-        raise ValueError(f"duration must have shape ({chain.states}, longest), not {durations.shape}")
+        raise ValueError(
+            f"duration must have shape ({chain.states}, longest), not {durations.shape}"
+        )
     batch = Batch(emission, chain.states, lengths)
     paths, scores = np.full(batch.scores.shape[:2], -1), np.zeros(len(batch.scores))
     begins = np.zeros(paths.shape, bool)

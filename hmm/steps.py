@@ -16,7 +16,7 @@ from dfree.kernels.compiler import kernel
 from dfree.kernels.flow import Variable, countdown, loop, when
 from dfree.kernels.functions import exp, log
 from dfree.kernels.memory import Array, local, scratch
-from dfree.kernels.recursion import SEMIRINGS, each
+from dfree.kernels.recursion import SEMIRINGS, checkpointed, each
 from dfree.kernels.vector import Value, across, anywhere, constant, maximum, minimum, select
 
 # In the linear semiring, whatever is possible is held above FLOOR, so that products never
@@ -30,7 +30,12 @@ class Rows:
     """Rows of scores, one for each state, under a semiring."""
 
     def __init__(self, layout: Layout, ring: str, states: Value, padded: Value) -> None:
-        self.layout, self.ring, self.states, self.lanes = layout, SEMIRINGS[ring], states, layout.lanes
+        self.layout, self.ring, self.states, self.lanes = (
+            layout,
+            SEMIRINGS[ring],
+            states,
+            layout.lanes,
+        )
         self.vectors = layout.block if layout.small else padded // layout.lanes
         self.size = self.vectors * layout.lanes
 
@@ -49,17 +54,23 @@ class Rows:
     def at(self, array: Array, offset: Value | int, v: int | Value) -> Value:
         return array.load(offset + v * self.lanes, self.lanes)
 
-    def fold(self, combine: Callable[[Value, Value], Value], vector: Callable[[int | Value], Value]) -> Value:
+    def fold(
+        self, combine: Callable[[Value, Value], Value], vector: Callable[[int | Value], Value]
+    ) -> Value:
         return across(combine, self.ring._replace(plus=combine).total(self.vectors, vector))
 
     def emitted(self, emission: Array, offset: Value, v: int | Value) -> Value:
-        """A vector of a step's emission scores. Reading on into the next step beats a masked load."""
+        """A vector of emission scores. Reading on into the next step beats a masked load."""
         scores = emission.load_within(offset + v * self.lanes, self.lanes, 0, emission.size)
         return select(constant(range(self.lanes)) + v * self.lanes < self.states, scores, -np.inf)
 
     def predict(self, links: Links, current: Array, out: Array) -> None:
         """out[j] = plus over i of times(current[i], transition[i, j])."""
-        (weights, first, source), (plus, times, nothing), block = links, self.ring, self.layout.block
+        (weights, first, source), (plus, times, nothing), block = (
+            links,
+            self.ring,
+            self.layout.block,
+        )
         if self.layout.sparse:
             for node in loop(self.size):
                 total = Variable(constant(nothing, np.float64))
@@ -72,7 +83,7 @@ class Rows:
             return times(current.load(i), self.at(weights, i * self.size, v))
 
         if self.layout.small:
-            self.set(out, lambda v: self.ring.total(self.size, lambda i: term(i, v)))  # noqa: B023
+            self.set(out, lambda v: self.ring.total(self.size, lambda i: term(i, v)))
             return
         for low in loop(0, self.vectors, block):
             totals = [Variable(constant(nothing, np.float64, self.lanes)) for _ in range(block)]
@@ -86,9 +97,13 @@ class Rows:
         """The lowest state that has the highest score, and that score."""
         top = self.fold(maximum, score)
         number = constant(range(self.lanes))
-        return self.fold(minimum, lambda v: select(score(v) == top, number + v * self.lanes, self.states)), top
+        return self.fold(
+            minimum, lambda v: select(score(v) == top, number + v * self.lanes, self.states)
+        ), top
 
-    def best_source(self, forwards: Links, backwards: Links, history: Array, row: Value, state: Value) -> Value:
+    def best_source(
+        self, forwards: Links, backwards: Links, history: Array, row: Value, state: Value
+    ) -> Value:
         """The state before `state` on its survivor, given that step's scores."""
         best, top = Variable(0), Variable(constant(-np.inf, np.float64))
 
@@ -105,7 +120,9 @@ class Rows:
             for source in range(self.size):
                 consider(source, backwards[0].load(state * self.size + source))
         else:
-            return self.best(lambda v: self.at(history, row, v) + self.at(backwards[0], state * self.size, v))[0]
+            return self.best(
+                lambda v: self.at(history, row, v) + self.at(backwards[0], state * self.size, v)
+            )[0]
         return best.get()
 
 
@@ -120,31 +137,36 @@ def viterbi_paths(layout: Layout, *arrays: Array) -> None:
     start, end, emission, lengths, history, following, paths, scores = arrays[6:]
     rows, block = Rows(layout, "max", emission.shape[2], start.size), history.shape[0]
     current, predicted = rows.new(), rows.new()
-    checkpoints = scratch(np.float64, emission.shape[1] // block + 2, rows.vectors, lanes=layout.lanes)
+    checkpoints = scratch(
+        np.float64, emission.shape[1] // block + 2, rows.vectors, lanes=layout.lanes
+    )
     for sequence in loop(lengths.size):
-        blocks, state = (lengths[sequence] + block - 1) // block, Variable(0)
+        state = Variable(0)
         for v in rows.each():
             checkpoints[0, v] = rows.at(start, 0, v)
-        # The blocks go by forwards, and then all but the last again, backwards.
-        for turn in loop(2 * blocks - 1):
-            number = minimum(turn, 2 * blocks - 2 - turn)
-            begin, length = number * block, minimum(block, lengths[sequence] - number * block)
-            rows.set(predicted, lambda v: checkpoints[number, v])  # noqa: B023
+        for number, begin, length, first_time, backward in checkpointed(lengths[sequence], block):
+            rows.set(predicted, lambda v: checkpoints[number, v])
             for i in loop(length):
                 for v in rows.each():
-                    current[v] = predicted[v] + rows.emitted(emission, emission.offset((sequence, begin + i, 0)), v)
+                    current[v] = predicted[v] + rows.emitted(
+                        emission, emission.offset((sequence, begin + i, 0)), v
+                    )
                     history.store(i * rows.size + v * layout.lanes, current[v])
                 rows.predict(forwards, current, predicted)
             for v in rows.each():
                 checkpoints[number + 1, v] = predicted[v]
                 following.store(v * layout.lanes, predicted[v])
-            with when(turn == blocks - 1):
+            with when(first_time & backward):
                 last, scores[sequence] = rows.best(lambda v: current[v] + rows.at(end, 0, v))
                 state.set(last)
-            with when((turn >= blocks - 1) & (paths.size > 0) & (scores[sequence] > -np.inf)):
+            with when(backward & (paths.size > 0) & (scores[sequence] > -np.inf)):
                 for i in countdown(length):
                     with when(begin + i + 1 < lengths[sequence]):
-                        state.set(rows.best_source(forwards, backwards, history, i * rows.size, state.get()))
+                        state.set(
+                            rows.best_source(
+                                forwards, backwards, history, i * rows.size, state.get()
+                            )
+                        )
                     paths[sequence, begin + i] = state
 
 
@@ -177,7 +199,9 @@ class _Pass:
             predicted, emitted = self.predicted[v], self.emitted[v]
             self.unsafe.set(self.unsafe | (predicted > 0) & (predicted < SAFE))
             possible = (predicted > 0) & (emitted > -np.inf)
-            self.current[v] = select(possible, maximum(predicted * exp(maximum(emitted - top, -350)), FLOOR), 0)
+            self.current[v] = select(
+                possible, maximum(predicted * exp(maximum(emitted - top, -350)), FLOOR), 0
+            )
         largest = rows.fold(maximum, self.current.__getitem__)
         with when((largest < 1e-20) | (largest > 1e20)):  # rare, so it delays nothing
             self.unsafe.set(self.unsafe | (largest < SAFE))
@@ -210,7 +234,9 @@ def sum_paths(variant: tuple[Layout, str, bool], *arrays: Array) -> None:
     over = operator.truediv if work.linear else operator.sub
     alpha, lane = rows.new(), constant(range(layout.lanes))
 
-    def keep(sequence: Value, step: Value, vector: Callable[[int | Value], Value], spill: bool) -> None:
+    def keep(
+        sequence: Value, step: Value, vector: Callable[[int | Value], Value], spill: bool
+    ) -> None:
         """Going forwards, a row may spill into the next one."""
         low = posteriors.offset((sequence, step, 0))
         high = posteriors.offset((sequence, lengths[sequence], 0)) if spill else low + rows.states
@@ -231,7 +257,9 @@ def sum_paths(variant: tuple[Layout, str, bool], *arrays: Array) -> None:
         for step in countdown(select(posteriors.size > 0, lengths[sequence], 0)):
             offset = posteriors.offset((sequence, step, 0))
             for v in rows.each():
-                kept = posteriors.load_within(offset + v * layout.lanes, layout.lanes, 0, offset + rows.states)
+                kept = posteriors.load_within(
+                    offset + v * layout.lanes, layout.lanes, 0, offset + rows.states
+                )
                 alpha[v] = select(lane + v * layout.lanes < rows.states, kept, nothing)
             norm = work.checked(rows.fold(plus, lambda v: times(alpha[v], work.predicted[v])))
             share = over(1.0 if work.linear else 0.0, norm)
@@ -240,9 +268,17 @@ def sum_paths(variant: tuple[Layout, str, bool], *arrays: Array) -> None:
                     before = times(posteriors.load(offset + i), share)
                     for v in rows.each():
                         place = i * rows.size + v * layout.lanes
-                        flows.store(place, plus(flows.load(place, layout.lanes), times(before, work.current[v])))
-            rows.set(alpha, lambda v: times(times(alpha[v], share), work.predicted[v]))  # noqa: B023
-            keep(sequence, step, lambda v: alpha[v] if work.linear else select(alpha[v] > -700, exp(alpha[v]), 0), False)
+                        flows.store(
+                            place,
+                            plus(flows.load(place, layout.lanes), times(before, work.current[v])),
+                        )
+            rows.set(alpha, lambda v: times(times(alpha[v], share), work.predicted[v]))
+            keep(
+                sequence,
+                step,
+                lambda v: alpha[v] if work.linear else select(alpha[v] > -700, exp(alpha[v]), 0),
+                False,
+            )
             work.observe(sequence, step)
             rows.predict(backwards, work.current, work.predicted)
         with when(lengths[sequence] > 0):

@@ -147,7 +147,9 @@ class Forward:
             if shape.floating:
                 metrics = [_ordinal(path.metric) for path in survivors]
                 lowest.set(minimum(lowest, tree(minimum, metrics)))
-        self.lowest.set((lowest if shape.width == 1 else across(minimum, lowest)).view(shape.metric))
+        self.lowest.set(
+            (lowest if shape.width == 1 else across(minimum, lowest)).view(shape.metric)
+        )
 
     def _tabulate(self, symbols: list[Value]) -> Value:
         """Work out the cost of every label in the pass, and the level to take off the metrics."""

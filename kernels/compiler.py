@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, config, event, types
+from numba.core.types import containers
 from numba.extending import intrinsic
 from numba.np.numpy_support import as_dtype
 
@@ -75,7 +76,9 @@ class Compiled:
         dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
         with suppress(RuntimeError):  # no folder is writable: compile in every process
             dispatcher.enable_caching()
-        signature = kinds if function is self._source else (types.StarArgTuple.from_types(kinds),)
+        signature = (
+            kinds if function is self._source else (containers.StarArgTuple.from_types(kinds),)
+        )
         with event.install_listener("numba:compile", _Announcer(name)):
             try:
                 dispatcher.compile(signature)

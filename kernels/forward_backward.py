@@ -13,7 +13,7 @@ from dfree.kernels.compiler import kernel
 from dfree.kernels.flow import Variable, countdown, loop, when
 from dfree.kernels.lanes import Columns
 from dfree.kernels.memory import Array, local, scratch
-from dfree.kernels.recursion import SEMIRINGS, Branches, each
+from dfree.kernels.recursion import SEMIRINGS, Branches, checkpointed, each
 from dfree.kernels.vector import Value, constant, maximum, minimum, select, tree
 
 
@@ -65,7 +65,9 @@ class Passes:
             best.set(maximum(best, score))
         self.level.set(best)
 
-    def edge(self, scores: Array, first: Value, count: Value, paths: Array, row: Value | int) -> None:
+    def edge(
+        self, scores: Array, first: Value, count: Value, paths: Array, row: Value | int
+    ) -> None:
         """Take a row of `paths` from a shared row of `scores`, or from one for each frame."""
         for state in loop(self.states):
             paths[row, state] = scores[0, state]
@@ -98,7 +100,10 @@ def all_alphas(
     kept = scores.reshape(scores.shape[0], steps, labels.size, lanes=lanes)
     for vector in loop(alphas.shape[0]):
         first, row = vector * lanes, vector * (steps + 1)
-        count, total = minimum(lanes, llr.shape[0] - first), Variable(constant(0, np.float64, lanes))
+        count, total = (
+            minimum(lanes, llr.shape[0] - first),
+            Variable(constant(0, np.float64, lanes)),
+        )
         passes.read(llr, first, count)
         passes.edge(starts, first, count, alpha, row)
         for step in loop(steps):
@@ -130,39 +135,44 @@ def forward_backward(
     ring, states, steps = passes.ring, passes.states, passes.steps
     blocks = (steps + block - 1) // block
     alpha = scratch(form.dtype, block + 1, states, lanes=lanes)
-    checkpoints, levels = scratch(form.dtype, blocks, states, lanes=lanes), scratch(form.dtype, blocks, lanes=lanes)
+    checkpoints, levels = (
+        scratch(form.dtype, blocks, states, lanes=lanes),
+        scratch(form.dtype, blocks, lanes=lanes),
+    )
     beta = scratch(form.dtype, 2, states, lanes=lanes)
     backward = _Backward(passes, leaving, Columns(form.result_type, steps * form.results, lanes))
     for first in loop(0, llr.shape[0], lanes):
-        count, total = minimum(lanes, llr.shape[0] - first), Variable(constant(0, np.float64, lanes))
+        count, total = (
+            minimum(lanes, llr.shape[0] - first),
+            Variable(constant(0, np.float64, lanes)),
+        )
         passes.read(llr, first, count)
         passes.edge(ends, first, count, beta, steps & 1)
         passes.edge(starts, first, count, checkpoints, 0)
         levels[0] = 0
         backward.level.set(0)
         backward.removed.set(0)
-        # The blocks go by forwards, and then all but the last again, backwards.
-        for turn in loop(2 * blocks - 1):
-            number = minimum(turn, 2 * blocks - 2 - turn)
-            begin, length = number * block, minimum(block, steps - number * block)
+        for number, begin, length, first_time, backwards in checkpointed(steps, block):
             for state in loop(states):
                 alpha[0, state] = checkpoints[number, state]
             passes.level.set(levels[number])
             for i in loop(length):
                 if form.apart:
-                    with when(turn < blocks):
+                    with when(first_time):
                         backward.removed_before[begin + i] = total
-                total.set(total + select(turn < blocks, passes.level, 0).astype(np.float64))
+                total.set(total + select(first_time, passes.level, 0).astype(np.float64))
                 passes.forward(begin + i, alpha, i, i + 1)
-            with when(turn < blocks - 1):
+            with when(~backwards):
                 for state in loop(states):
                     checkpoints[number + 1, state] = alpha[length, state]
                 levels[number + 1] = passes.level
-            with when(turn == blocks - 1):
+            with when(first_time & backwards):
                 passes.give(alpha, length, last_alpha, first, count)
-                through = ring.total(constant(0) + states, lambda s: alpha[length, s] + beta[steps & 1, s])  # noqa: B023
+                through = ring.total(
+                    constant(0) + states, lambda s: alpha[length, s] + beta[steps & 1, s]
+                )
                 total.set(total + through.astype(np.float64))
-            with when(turn >= blocks - 1):
+            with when(backwards):
                 for i in countdown(length):
                     backward.step(begin + i, alpha, i, beta)
         passes.give(beta, constant(0), first_beta, first, count)
@@ -176,7 +186,9 @@ class _Backward:
         self.leaving = leaving.reshape(passes.states, passes.fan)
         self.level = Variable(passes.level.get())
         form = passes.form
-        self.removed = Variable(constant(0, np.float64, form.lanes))  # from beta, and from each alpha
+        self.removed = Variable(
+            constant(0, np.float64, form.lanes)
+        )  # from beta, and from each alpha
         self.removed_before = scratch(np.float64, passes.steps * form.apart, lanes=form.lanes)
         self.by_label = scratch(form.dtype, passes.branches.labels.size, lanes=form.lanes)
 
@@ -195,7 +207,9 @@ class _Backward:
             for edge, total, score in zip(edges, by_message, onward, strict=True):
                 if form.extrinsic:
                     around = before + beta.load(after + (edge & 2**32 - 1), form.lanes)
-                    self.by_label.store(edge >> 32, ring.plus(self.by_label.load(edge >> 32, form.lanes), around))
+                    self.by_label.store(
+                        edge >> 32, ring.plus(self.by_label.load(edge >> 32, form.lanes), around)
+                    )
                 else:
                     total.set(ring.plus(total.get(), before + score))
             beta[step & 1, state] = score = tree(ring.plus, onward) - self.level
@@ -203,7 +217,9 @@ class _Backward:
         if form.extrinsic:
             self._extrinsic(step)
         for i in range(0 if form.extrinsic else form.inputs):
-            zero, one = ([x.get() for u, x in enumerate(by_message) if u >> i & 1 == b] for b in (0, 1))
+            zero, one = (
+                [x.get() for u, x in enumerate(by_message) if u >> i & 1 == b] for b in (0, 1)
+            )
             self._give(step, i, tree(ring.plus, zero), tree(ring.plus, one))
         self.removed.set(self.removed + self.level.astype(np.float64))
         self.level.set(best)
@@ -224,7 +240,9 @@ class _Backward:
         for number in loop(branches.labels.size):
             factors = branches.factors(number)
             for j in range(form.width):
-                score = tree(Value.__add__, [self.by_label[number], *factors[:j], *factors[j + 1 :]])
+                score = tree(
+                    Value.__add__, [self.by_label[number], *factors[:j], *factors[j + 1 :]]
+                )
                 bit = branches.bit(number, j)
                 totals[j, bit] = self.passes.ring.plus(totals[j, bit], score)
         for j in range(form.width):

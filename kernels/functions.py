@@ -68,4 +68,6 @@ def log_add(a: Value, b: Value) -> Value:
 def sine_cosine(angle: Value) -> tuple[Value, Value]:
     """For float32 angles within ±π/2."""
     square, top = angle * angle, (math.pi / 2) ** 2
-    return angle * _polynomial(square, _sine_ratio, 0, top, 4), _polynomial(square, _cosine, 0, top, 4)
+    return angle * _polynomial(square, _sine_ratio, 0, top, 4), _polynomial(
+        square, _cosine, 0, top, 4
+    )

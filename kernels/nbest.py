@@ -90,10 +90,18 @@ def _search(
                 step -= 1
                 best, chosen = -np.inf, 0
                 for edge in range(first[node], first[node + 1]):
-                    way = alpha[step, source[edge], lane] + weight[edge] + local[step, column[edge], lane]
+                    way = (
+                        alpha[step, source[edge], lane]
+                        + weight[edge]
+                        + local[step, column[edge], lane]
+                    )
                     chosen, best = (edge if way > best else chosen), max(way, best)
                 for edge in range(first[node], first[node + 1]):
-                    way = alpha[step, source[edge], lane] + weight[edge] + local[step, column[edge], lane]
+                    way = (
+                        alpha[step, source[edge], lane]
+                        + weight[edge]
+                        + local[step, column[edge], lane]
+                    )
                     if (scores[rank] + (way - best) > scores[-1]) & (edge != chosen):
                         _offer(scores, plans, rank, scores[rank] + (way - best), (rank, step, edge))
                 edges[rank, step], node = chosen, source[chosen]

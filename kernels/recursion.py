@@ -6,7 +6,7 @@ With (max, +) it is the Viterbi recursion; with (log-add, +) or (+, ×) it is th
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from dfree.kernels.flow import Variable, loop
 from dfree.kernels.functions import log_add
 from dfree.kernels.memory import Array, local, scratch
-from dfree.kernels.vector import Value, maximum, tree
+from dfree.kernels.vector import Value, maximum, minimum, tree
 
 FEW_BITS = 4  # up to this many, every possible label gets a score, with no look-up
 _HALF = 2**32 - 1
@@ -45,6 +45,24 @@ SEMIRINGS = {
 def each(count: int | Value) -> Iterable[int | Value]:
     """Indices below `count`: unrolled if it is known now, and else a loop."""
     return range(count) if isinstance(count, int) else loop(count)
+
+
+class Block(NamedTuple):
+    number: Value
+    begin: Value
+    length: Value
+    first_time: Value
+    backwards: Value  # the blocks after this one are done, so the way back can cross it
+
+
+def checkpointed(steps: Value, block: Value) -> Iterator[Block]:
+    """The blocks in order, and then all but the last again in reverse, to be remade from their
+    checkpoints. Only one block's scores are kept at a time."""
+    blocks = (steps + block - 1) // block
+    for turn in loop(2 * blocks - 1):
+        number = minimum(turn, 2 * blocks - 2 - turn)
+        length = minimum(block, steps - number * block)
+        yield Block(number, number * block, length, turn < blocks, turn >= blocks - 1)
 
 
 class Branches:
@@ -78,9 +96,11 @@ class Branches:
     def extend(self, paths: Array, first: Value, edge: Value) -> Value:
         """A path taken along an edge, from the vectors that start at offset `first` of `paths`."""
         lanes = self.scores.lanes
-        return self.ring.times(paths.load(first + (edge & _HALF), lanes), self.scores.load(edge >> 32, lanes))
+        return self.ring.times(
+            paths.load(first + (edge & _HALF), lanes), self.scores.load(edge >> 32, lanes)
+        )
 
-    def into(self, paths: Array, first: Value, edges: Array, node: Value, fan: int) -> Value:
+    def into(self, paths: Array, first: Value, edges: Array, node: int | Value, fan: int) -> Value:
         """All the paths that reach a node by its `fan` edges."""
         return self.ring.total(fan, lambda i: self.extend(paths, first, edges[node, i]))
 

@@ -83,7 +83,14 @@ class Window:
                 self.place[step, 1] = self.best.offset(index) + piece
 
     def read(
-        self, lane: Value, lead: Value, heard: Value, depth: Value, end: Value, bits: Array, row: Value
+        self,
+        lane: Value,
+        lead: Value,
+        heard: Value,
+        depth: Value,
+        end: Value,
+        bits: Array,
+        row: Value,
     ) -> None:
         """Decode the frame that starts in `lane`, with symbols for `heard` steps after `lead`."""
         steps = bits.shape[1] // self.shape.inputs
@@ -98,7 +105,7 @@ class Window:
             boundary = Variable(later)
             state.set(self._back(lane, later, state))
             # The rest of this survivor is already in `path` once it meets the last one.
-            with repeat_while(lambda: self.path[boundary] != state):  # noqa: B023
+            with repeat_while(lambda: self.path[boundary] != state):
                 self.path[boundary] = state
                 with when(boundary > lead + step):
                     boundary.set(boundary - 1)

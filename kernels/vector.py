@@ -56,7 +56,8 @@ class Value:
     """A scalar (one lane) or a vector. Operators work lane by lane, as numpy's do."""
 
     def __init__(self, value: Any, dtype: DTypeLike, lanes: int = 1) -> None:
-        self._ir, self.dtype, self.lanes = value, np.dtype(dtype), lanes
+        self._ir, self.lanes = value, lanes
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
 
     @property
     def ir(self) -> Any:
@@ -203,7 +204,9 @@ def shuffle(a: Value, b: Value | None, picks: Sequence[int]) -> Value:
 def tree(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
     """The values combined in pairs, so that few operations wait for each other."""
     half = len(values) // 2
-    return combine(tree(combine, values[:half]), tree(combine, values[half:])) if half else values[0]
+    return (
+        combine(tree(combine, values[:half]), tree(combine, values[half:])) if half else values[0]
+    )
 
 
 def across(combine: Callable[[Value, Value], Value], x: Value) -> Value:

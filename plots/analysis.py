@@ -32,7 +32,10 @@ def plot_bounds(curves: Sequence[BoundCurve], ax: Axes | None = None) -> Axes:
     ax, first = style.axes(ax, (7.4, 4.8)), curves[0]
     names = list(dict.fromkeys(curve.name for curve in curves))
     colours = {name: style.COLOURS[i % len(style.COLOURS)] for i, name in enumerate(names)}
-    entries = [(Line2D([], [], color=colour, linewidth=3), style.for_print(name)) for name, colour in colours.items()]
+    entries = [
+        (Line2D([], [], color=colour, linewidth=3), style.for_print(name))
+        for name, colour in colours.items()
+    ]
     limits: dict[str, set[float]] = {}
     for curve in curves:
         if curve.kind in _KINDS:
@@ -60,12 +63,19 @@ def plot_spectrum(codes: Any, terms: int = 12, ax: Axes | None = None) -> Axes:
     for i, code in enumerate(map(as_code, several(codes, "codes"))):
         found, colour = spectrum(code, terms), style.COLOURS[i % len(style.COLOURS)]
         kept = [term for term, count in enumerate(found.events) if count]
-        for counts, look in ((found.events, {"mfc": "white", "ls": ":"}), (found.bit_errors, {})):
-            heights = [math.log10(counts[term]) for term in kept]
-            (line,) = ax.plot(np.add(kept, found.free_distance), heights, marker="o", color=colour, ms=4, lw=1, **look)  # type: ignore[arg-type]
-        entries.append((line, f"{style.for_print(code.short)}, free distance {found.free_distance}"))
+        for counts, form, face in ((found.events, "o:", "white"), (found.bit_errors, "o-", colour)):
+            distances, heights = (
+                np.add(kept, found.free_distance),
+                [math.log10(counts[i]) for i in kept],
+            )
+            (line,) = ax.plot(distances, heights, form, color=colour, mfc=face, ms=4, lw=1)
+        entries.append(
+            (line, f"{style.for_print(code.short)}, free distance {found.free_distance}")
+        )
     entries.append((Line2D([], [], color="k", marker="o", ms=4, lw=1), "bit errors"))
-    entries.append((Line2D([], [], color="k", marker="o", ms=4, lw=1, mfc="white", ls=":"), "events"))
+    entries.append(
+        (Line2D([], [], color="k", marker="o", ms=4, lw=1, mfc="white", ls=":"), "events")
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))  # counts may pass the range of floats
     ax.yaxis.set_major_formatter("$10^{{{x:g}}}$")
@@ -74,7 +84,9 @@ def plot_spectrum(codes: Any, terms: int = 12, ax: Axes | None = None) -> Axes:
 
 def plot_gain(crossings: Iterable[Crossing], ax: Axes | None = None) -> Axes:
     """Coding gain against constraint length, with a line for each rate."""
-    known = [c for c in crossings if not math.isnan(c.gain_db) and c.link.the_code != Code("uncoded")]
+    known = [
+        c for c in crossings if not math.isnan(c.gain_db) and c.link.the_code != Code("uncoded")
+    ]
     if not known:
         raise ValueError("no curve has a coding gain at this BER, so there is nothing to plot")
     varying = set(differing(c.link for c in known)) - {"code", "frame_bits"}
@@ -97,4 +109,6 @@ def plot_gain(crossings: Iterable[Crossing], ax: Axes | None = None) -> Axes:
         )
         entries.append((drawn[0], f"rate {rate}, {other}".removesuffix(", ")))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return style.finish(ax, "Constraint length $K$", f"Coding gain at BER {known[0].ber:g} (dB)", entries)
+    return style.finish(
+        ax, "Constraint length $K$", f"Coding gain at BER {known[0].ber:g} (dB)", entries
+    )

@@ -34,7 +34,9 @@ def plot_rates(
         raise ValueError("there are no points to plot")
     x = x or ("ebn0_db" if all(p.ebn0_db is not None for p in points) else "p")
     if x not in ("ebn0_db", "esn0_db", "p") or any(getattr(p, x) is None for p in points):
-        raise ValueError(f"not every point has a {x}; plot curves against Eb/N0 and against p apart")
+        raise ValueError(
+            f"not every point has a {x}; plot curves against Eb/N0 and against p apart"
+        )
     ax, curves = style.axes(ax, (7.4, 4.8)), points.curves()
     looks, names, levels = style.looks(curves), labels(curves), points[x]
     spaced = np.geomspace if x == "p" else np.linspace
@@ -44,8 +46,12 @@ def plot_rates(
         _draw_curve(ax, curve, x, rate, looks[link])
         entries.append((Line2D([], [], **looks[link], markersize=4), style.for_print(names[link])))
         grid = spaced(curve[x].min(), curve[x].max(), 120)
-        if bounds and (bound := bound_for(link, x, grid, rate)) is not None and bound.min() < useful:
-            thin = looks[link] | {"marker": "", "linewidth": 0.6, "alpha": 0.8}
+        if (
+            bounds
+            and (bound := bound_for(link, x, grid, rate)) is not None
+            and bound.min() < useful
+        ):
+            thin: dict[str, Any] = {**looks[link], "marker": "", "linewidth": 0.6, "alpha": 0.8}
             ax.plot(grid, np.where(bound < useful, bound, np.nan), **thin)
             bounded = True
     entries += _draw_uncoded(ax, curves, x, rate, spaced(levels.min(), levels.max(), 80))
@@ -60,10 +66,27 @@ def _draw_curve(ax: Axes, curve: Results, x: str, rate: str, look: dict[str, Any
     level, colour = curve[x], look["color"]
     value, low, high = np.array([point.estimate(rate) for point in curve]).T
     seen, tilted = value > 0, curve["method"] != "plain"
-    ax.plot(level[seen], value[seen], **look | {"marker": ""}, linewidth=1.4)
-    ax.errorbar(level, value, np.abs([value - low, high - value]), fmt="none", color=colour, linewidth=0.8, capsize=2)
+    ax.plot(level[seen], value[seen], color=colour, linestyle=look["linestyle"], linewidth=1.4)
+    ax.errorbar(
+        level,
+        value,
+        np.abs([value - low, high - value]),
+        fmt="none",
+        color=colour,
+        linewidth=0.8,
+        capsize=2,
+    )
     for which, face in ((seen & ~tilted, colour), (seen & tilted, "white")):
-        ax.plot(level[which], value[which], look["marker"], color=colour, mfc=face, ms=4, mew=0.9, zorder=3)
+        ax.plot(
+            level[which],
+            value[which],
+            look["marker"],
+            color=colour,
+            mfc=face,
+            ms=4,
+            mew=0.9,
+            zorder=3,
+        )
     ax.plot(level[~seen], high[~seen], "v", color=colour, markersize=6)
 
 
@@ -76,8 +99,12 @@ def _draw_uncoded(
         independent = link.modulation in ("bpsk", "qpsk") and "block" not in link.channel
         if link.kind != "user" and (rate == "ber" or (independent and link.kind != "gilbert")):
             channel = "awgn" if link.kind == "bsc" and x != "p" else link.channel
-            references.setdefault((channel, link.modulation, rate == "fer" and link.frame_bits), link)
-    shown = [n for n in differing(references.values()) if n in ("channel", "modulation", "frame_bits")]
+            references.setdefault(
+                (channel, link.modulation, rate == "fer" and link.frame_bits), link
+            )
+    shown = [
+        n for n in differing(references.values()) if n in ("channel", "modulation", "frame_bits")
+    ]
     entries = []
     for i, link in enumerate(references.values()):
         values = np.array([_uncoded_or_nan(link, x, level) for level in grid])
@@ -104,7 +131,11 @@ def _key(points: Results, bounded: bool) -> list[tuple[Any, str]]:
             {"linestyle": "", "marker": "o", "mfc": "white", "ms": 4},
             "importance sampled",
         ),
-        (not points["frame_errors"].all(), {"linestyle": "", "marker": "v"}, "no errors: upper limit"),
+        (
+            not points["frame_errors"].all(),
+            {"linestyle": "", "marker": "v"},
+            "no errors: upper limit",
+        ),
     ]
     return [(Line2D([], [], color="k", **look), name) for shown, look, name in kinds if shown]
 

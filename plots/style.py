@@ -74,8 +74,20 @@ def finish(ax: Axes, x: str, y: str, entries: list[tuple[Any, str]], title: str 
     ax.set_axisbelow(True)
     if entries:
         handles, names = zip(*entries, strict=True)
-        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
-        legend = ax.legend(handles, [" "] * len(names), fontsize="small", frameon=False, ncols=1 + len(names) // 24, handlelength=2.6, **place)
+        place: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1.01, 1),
+            "borderaxespad": 0,
+        }
+        legend = ax.legend(
+            handles,
+            [" "] * len(names),
+            fontsize="small",
+            frameon=False,
+            ncols=1 + len(names) // 24,
+            handlelength=2.6,
+            **place,
+        )
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set(text=name if len(name) < 60 else name[:58] + "…", parse_math=False)
     return ax

@@ -164,7 +164,9 @@ def _over(
     return np.reshape(bounds, given.shape)[()]
 
 
-def _union(code: Code, pairwise: Pairwise, rate: str, steps: int | None, tight: bool = True) -> float:
+def _union(
+    code: Code, pairwise: Pairwise, rate: str, steps: int | None, tight: bool = True
+) -> float:
     series = whole_series(code)
     log_ratio = series.log_growth + series.lag * math.log(pairwise.z)
     if not log_ratio < 0:

@@ -25,4 +25,9 @@ def fit_burst_channel(errors: ArrayLike) -> GilbertElliott:
     assert isinstance(model.emissions, Categorical)
     wrong = model.emissions.chances[:, 1]
     good, bad = np.argsort(wrong).tolist()
-    return GilbertElliott(*map(float, (model.transition[good, bad], model.transition[bad, good], wrong[good], wrong[bad])))
+    return GilbertElliott(
+        *map(
+            float,
+            (model.transition[good, bad], model.transition[bad, good], wrong[good], wrong[bad]),
+        )
+    )

@@ -63,7 +63,9 @@ def capacity_limit(rate: float | Fraction, decision: str = "soft") -> float:
     >>> round(capacity_limit(1 / 2), 2)
     0.19
     """
-    return solve(lambda db: _information(db, float(rate), decision)[0] - float(rate) - 1e-12, -2, 15)
+    return solve(
+        lambda db: _information(db, float(rate), decision)[0] - float(rate) - 1e-12, -2, 15
+    )
 
 
 def cutoff_limit(rate: float | Fraction, decision: str = "soft") -> float:
@@ -71,7 +73,9 @@ def cutoff_limit(rate: float | Fraction, decision: str = "soft") -> float:
 
     Near it the union bounds of long codes diverge. It limits no code.
     """
-    return solve(lambda db: float(_gallager(1, db, float(rate), decision)) - float(rate) - 1e-12, -2, 15)
+    return solve(
+        lambda db: float(_gallager(1, db, float(rate), decision)) - float(rate) - 1e-12, -2, 15
+    )
 
 
 def normal_approximation(

@@ -35,7 +35,7 @@ class Setup(NamedTuple):
 
 
 def batch_frames(link: Link) -> int:
-    """Frames that go through the chain together: enough to hide Python, few enough for the cache."""
+    """Frames that go through together: enough to hide Python, and few enough for the cache."""
     symbols = link.the_code.coded_length(link.encoded_bits)
     frames = min(1.1e6 / symbols, 2**29 / (link.encoded_bits * link.branches_a_bit), 16384)
     return int(frames) // 64 * 64 or max(int(frames), 1)
@@ -51,7 +51,9 @@ class Chain:
         else:
             self.channel = UserChannel(setup.function, setup.esn0_db or 0.0)
         self.hard = link.decision == "hard"
-        self.quantiser = self.channel.quantiser(int(link.decision[4:])) if link.decision[4:] else None
+        self.quantiser = (
+            self.channel.quantiser(int(link.decision[4:])) if link.decision[4:] else None
+        )
         if isinstance(self.channel, BEC) and link.decoder != "bcjr":
             self.quantiser = Quantiser(8, 1.0)  # the same decisions as ±inf, and faster
         # Shuffling bits changes nothing on a memoryless channel.
@@ -71,7 +73,9 @@ class Chain:
 
     def run(self, first: int, stop: int) -> Counts:
         """The counts of these frames."""
-        batches = [self._batch(at, min(self.batch, stop - at)) for at in range(first, stop, self.batch)]
+        batches = [
+            self._batch(at, min(self.batch, stop - at)) for at in range(first, stop, self.batch)
+        ]
         errors, weights = map(np.concatenate, zip(*batches, strict=True))
         return Counts.of(stop - first, errors, weights, self.sampler.scale if self.sampler else 1.0)
 
@@ -100,15 +104,23 @@ class Chain:
     def _decode(self, received: np.ndarray) -> np.ndarray:
         link, code, hard, length = self.link, self.code, self.hard, self.link.encoded_bits
         if link.decoder == "viterbi":
-            return codec.viterbi(code, received, hard=hard, depth=link.depth, length=length, workers=1)
+            return codec.viterbi(
+                code, received, hard=hard, depth=link.depth, length=length, workers=1
+            )
         if self.crc and link.list_size:
-            return codec.crc_viterbi(code, received, self.crc, link.list_size, hard=hard, length=length, workers=1)[0]
+            return codec.crc_viterbi(
+                code, received, self.crc, link.list_size, hard=hard, length=length, workers=1
+            )[0]
         if link.beam:
             return codec.beam_viterbi(code, received, link.beam, hard=hard, length=length)
         if hard:
             p = min(max(self.channel.error_rate(), 1e-30), 0.49)
-            received = (1 - 2 * received.astype(np.float32)) * math.log((1 - p) / p if p == p else 9)
-        llr = codec.bcjr(code, received, max_log=link.decoder == "max-log", length=length, workers=1)
+            received = (1 - 2 * received.astype(np.float32)) * math.log(
+                (1 - p) / p if p == p else 9
+            )
+        llr = codec.bcjr(
+            code, received, max_log=link.decoder == "max-log", length=length, workers=1
+        )
         return (llr < 0).view(np.uint8)
 
 

@@ -76,7 +76,9 @@ class UserChannel(Channel):
     def memoryless(self) -> bool:
         return False
 
-    def send(self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None) -> np.ndarray:
+    def send(
+        self, rows: np.ndarray, draws: Draws, quantiser: Quantiser | None = None
+    ) -> np.ndarray:
         llr = as_soft(self.function(rows.copy(), self.esn0_db, np.random.default_rng(draws)))
         if llr.shape != rows.shape:
             raise ValueError(f"your channel returned shape {llr.shape} for bits of {rows.shape}")

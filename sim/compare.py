@@ -32,7 +32,9 @@ class Crossing(NamedTuple):
     note: str
 
 
-def compare(source: Any, ber: float = 1e-5, tolerance_db: float | None = None, **options: Any) -> list[Crossing]:
+def compare(
+    source: Any, ber: float = 1e-5, tolerance_db: float | None = None, **options: Any
+) -> list[Crossing]:
     """The crossing of each curve in `Results`, or of each of some codes.
 
     Results are interpolated and never extrapolated. Codes are simulated near their crossing until
@@ -44,7 +46,9 @@ def compare(source: Any, ber: float = 1e-5, tolerance_db: float | None = None, *
     if isinstance(source, Results):
         if options or tolerance_db is not None:
             names = ", ".join(options) or "tolerance"
-            raise ValueError(f"{names}: results are compared as they are; these options are for codes")
+            raise ValueError(
+                f"{names}: results are compared as they are; these options are for codes"
+            )
         curves = source.curves()
     else:
         curves = _simulate(source, ber, 0.03 if tolerance_db is None else tolerance_db, **options)
@@ -71,7 +75,12 @@ def _cross(points: Results, ber: float) -> tuple[float, float, float, str]:
     above = [i for i, point in enumerate(seen) if point.ber >= ber]
     if not above or above[-1] == len(seen) - 1:
         side = "above" if above else "below"
-        return math.nan, math.nan, math.nan, f"every measured BER is {side} it" if seen else "no errors seen"
+        return (
+            math.nan,
+            math.nan,
+            math.nan,
+            f"every measured BER is {side} it" if seen else "no errors seen",
+        )
     x, i = np.array([_decibels(point) for point in seen]), above[-1]
     logs = np.log(np.maximum([point.estimate() for point in seen], 1e-300)) - math.log(ber)
 
@@ -91,7 +100,9 @@ def _cross(points: Results, ber: float) -> tuple[float, float, float, str]:
     return value, value + min(low, 0) - slack, value + max(high, 0) + slack, ""
 
 
-def _describe(point: Point, ber: float, places: dict[Link, tuple[float, float, float, str]]) -> Crossing:
+def _describe(
+    point: Point, ber: float, places: dict[Link, tuple[float, float, float, str]]
+) -> Crossing:
     link, axis = point.link, point.level[0]
     needed, low, high, note = places[link]
     gain = gap = math.nan
@@ -117,7 +128,10 @@ def _simulate(codes: Any, ber: float, tolerance_db: float, **options: Any) -> di
     for link, function in list(links.items()):
         if function:  # no formula gives its uncoded curve
             links.setdefault(make_link("uncoded", link.channel, link.frame_bits), function)
-    return {link: _Hunt(link, function, ber, **running).close_in(tolerance_db) for link, function in links.items()}
+    return {
+        link: _Hunt(link, function, ber, **running).close_in(tolerance_db)
+        for link, function in links.items()
+    }
 
 
 class _Hunt:
@@ -180,15 +194,24 @@ class _Hunt:
         if (rough := self.approach()) is None:
             return Results(self.rows)
         centre, slope = rough
-        precision, places = min(0.8 * tolerance_db * slope, 0.2), [centre - 0.3 / slope, centre + 0.3 / slope]
+        precision, places = (
+            min(0.8 * tolerance_db * slope, 0.2),
+            [centre - 0.3 / slope, centre + 0.3 / slope],
+        )
         for _ in range(6):
             results = self.measure(places, precision)
             value, low, high, _ = _cross(results, self.ber)
-            if max(high - value, value - low) <= tolerance_db or any(p.stop == "time" for p in results):
+            if max(high - value, value - low) <= tolerance_db or any(
+                p.stop == "time" for p in results
+            ):
                 break
             if math.isnan(value):
                 beyond = results[0].ber >= self.ber
                 places.append(max(places) + 0.4 / slope if beyond else min(places) - 0.4 / slope)
             else:
                 precision *= 0.9 * tolerance_db / max(high - value, value - low)
-        return Results({(p.level, p.method): p for p in self.rows}.values()) if math.isnan(value) else results
+        return (
+            Results({(p.level, p.method): p for p in self.rows}.values())
+            if math.isnan(value)
+            else results
+        )

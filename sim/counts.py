@@ -30,7 +30,7 @@ class Counts(NamedTuple):
         """From the wrong bits and the weight of each wrong frame."""
         bits = errors * weights
         sums = (bits.sum(), np.sum(bits * bits), weights.sum(), np.sum(weights * weights))
-        return Counts(frames, int(errors.sum()), len(errors), *map(float, sums), scale)  # type: ignore[call-arg, arg-type]
+        return Counts._make([frames, int(errors.sum()), len(errors), *map(float, sums), scale])
 
     def plus(self, other: "Counts") -> "Counts":
         """Both together. Where scales differ, a frame counts in inverse proportion to its own."""
@@ -38,7 +38,7 @@ class Counts(NamedTuple):
         scale = other.scale
         if self.frames and self.scale != other.scale:
             scale = sums[0] / (self.frames / self.scale + other.frames / other.scale)
-        return Counts(*sums, scale)  # type: ignore[call-arg, arg-type]
+        return Counts._make([*sums, scale])
 
 
 class Estimate(NamedTuple):
@@ -49,13 +49,17 @@ class Estimate(NamedTuple):
     @property
     def precision(self) -> float:
         """The further end of the interval, as a fraction of the value."""
-        return max(self.high / self.value - 1, 1 - self.low / self.value) if self.value > 0 else math.inf
+        return (
+            max(self.high / self.value - 1, 1 - self.low / self.value)
+            if self.value > 0
+            else math.inf
+        )
 
 
 def frame_error_rate(counts: Counts) -> Estimate:
     """Clopper and Pearson's exact binomial interval, unless the frames are weighted."""
     wrong, frames = counts.frame_errors, counts.frames
-    if not counts.scale == 1 or counts.fer_sum != wrong:
+    if counts.scale != 1 or counts.fer_sum != wrong:
         return _weighted(counts, counts.fer_sum, counts.fer_squares, 1, 1)
     low = special.betaincinv(wrong, frames - wrong + 1, _TAIL) if wrong else 0.0
     high = special.betaincinv(wrong + 1, frames - wrong, 1 - _TAIL) if wrong < frames else 1.0

@@ -12,7 +12,11 @@ from dfree.sim.plan import the_axis
 from dfree.sim.ranges import numbers, several, words
 from dfree.sim.sphere import tangential_sphere_bound
 
-_FROM_SPECTRUM = {"union": bounds.union_bound, "chernoff": bounds.chernoff_bound, "lower": bounds.lower_bound}
+_FROM_SPECTRUM = {
+    "union": bounds.union_bound,
+    "chernoff": bounds.chernoff_bound,
+    "lower": bounds.lower_bound,
+}
 _LIMITS = {"capacity": capacity.capacity_limit, "cutoff": capacity.cutoff_limit}
 KINDS = (*_FROM_SPECTRUM, "sphere", "normal", "ensemble", *_LIMITS)
 
@@ -49,10 +53,17 @@ def bound_curves(
         for choice in decisions:
             for name in words(kind, "kind"):
                 if name in _FROM_SPECTRUM:
-                    options = {axis: levels, "channel": channel, "rate": rate, "frame_bits": frame_bits}
+                    options: dict[str, Any] = {
+                        axis: levels,
+                        "channel": channel,
+                        "rate": rate,
+                        "frame_bits": frame_bits,
+                    }
                     found = levels, _FROM_SPECTRUM[name](code, decision=choice, **options)
                 elif name in KINDS and (axis == "p" or channel not in ("awgn", "bsc")):
-                    raise ValueError(f"the {name} curve is for BPSK on AWGN, against Eb/N0 or Es/N0")
+                    raise ValueError(
+                        f"the {name} curve is for BPSK on AWGN, against Eb/N0 or Es/N0"
+                    )
                 else:
                     found = _reference(name, code, choice, axis, levels, rate, frame_bits)
                 curves.append(BoundCurve(f"{code.short}, {choice}", name, axis, rate, *found))
@@ -60,7 +71,13 @@ def bound_curves(
 
 
 def _reference(
-    kind: str, code: Code, decision: str, axis: str, levels: np.ndarray, rate: str, length: int | None
+    kind: str,
+    code: Code,
+    decision: str,
+    axis: str,
+    levels: np.ndarray,
+    rate: str,
+    length: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     true_rate = length / code.coded_length(length) if length else float(code.rate)
     offset = 10 * math.log10(true_rate) * (axis == "esn0_db")
@@ -70,7 +87,9 @@ def _reference(
     if kind == "ensemble" and rate == "ber" and code.rate.numerator == code.inputs == 1:
         return levels, capacity.ensemble_bound(code.constraint_length, code.rate, ebn0_db, decision)
     if kind == "normal" and rate == "fer" and length:
-        return levels, capacity.normal_approximation(length, code.coded_length(length), ebn0_db, decision)
+        return levels, capacity.normal_approximation(
+            length, code.coded_length(length), ebn0_db, decision
+        )
     if kind == "sphere" and rate == "fer" and length and decision == "soft":
         return levels, tangential_sphere_bound(code, ebn0_db, frame_bits=length)
     needs = {
@@ -79,5 +98,7 @@ def _reference(
         "sphere": "the FER of frames of a given length, with soft decisions",
     }
     raise ValueError(
-        f"the {kind} curve is only for {needs[kind]}" if kind in needs else f"{kind!r} is no kind of curve; use {', '.join(KINDS)}"
+        f"the {kind} curve is only for {needs[kind]}"
+        if kind in needs
+        else f"{kind!r} is no kind of curve; use {', '.join(KINDS)}"
     )

@@ -26,9 +26,15 @@ def open_pool(workers: int | None, scheduler: Any) -> Iterator[Pool]:
         elif isinstance(scheduler, Executor):
             yield Pool(scheduler, lambda: cores, 0.25)
         else:
-            client = stack.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
+            client = (
+                stack.enter_context(_connect(scheduler))
+                if isinstance(scheduler, str)
+                else scheduler
+            )
             if not hasattr(client, "get_executor"):
-                raise TypeError(f"scheduler must be an address, a Dask client or an executor, not {client!r}")
+                raise TypeError(
+                    f"scheduler must be an address, a Dask client or an executor, not {client!r}"
+                )
             executor = client.get_executor(pure=False, retries=2)
             stack.callback(executor.shutdown, wait=False)
             yield Pool(executor, lambda: workers or max(sum(client.nthreads().values()), 1), 0.25)

@@ -31,7 +31,10 @@ class Goal(NamedTuple):
         if self.frames is not None:
             if point.frames >= self.frames:
                 return "frames"
-        elif point.frame_errors >= LEAST_WRONG_FRAMES and point.estimate().precision <= self.precision:
+        elif (
+            point.frame_errors >= LEAST_WRONG_FRAMES
+            and point.estimate().precision <= self.precision
+        ):
             return "precision"
         return "time" if point.frames and point.seconds >= self.max_seconds else None
 
@@ -80,7 +83,10 @@ class Run:
     def next_task(self, seconds: float, workers: int) -> list[int] | None:
         """The boundaries of the next segments that are worth starting."""
         seconds_left = self.goal.max_seconds - self.point.seconds
-        ahead = min(self.wanted - self.point.frames, 8 * self.point.frames if self.goal.frames is None else math.inf)
+        ahead = min(
+            self.wanted - self.point.frames,
+            8 * self.point.frames if self.goal.frames is None else math.inf,
+        )
         ahead = min(ahead, self.speed * seconds_left * workers) if self.speed else 0
         if self.done or (self.tasks and self.submitted >= self.point.frames + ahead):
             return None
@@ -103,7 +109,9 @@ class Run:
         while not self.done and self.point.frames in self.waiting:
             counts, seconds = self.waiting.pop(self.point.frames)
             point = self.point
-            self._update(replace(point, counts=point.counts.plus(counts), seconds=point.seconds + seconds))
+            self._update(
+                replace(point, counts=point.counts.plus(counts), seconds=point.seconds + seconds)
+            )
 
     def seconds_left(self) -> float:
         point = self.point
@@ -141,7 +149,7 @@ class Harness:
                 future.cancel()
 
     def _fill(self, pool: Pool, workers: int) -> bool:
-        """Keep two tasks a worker in hand, for the earliest points first. False when all are done."""
+        """Keep two tasks a worker in hand, earliest points first. False when all are done."""
         self._active = [run for run in self._active if not run.done]
         for future in [future for future, (run, _) in self._tasks.items() if run.done]:
             if future.cancel():

@@ -24,7 +24,9 @@ _WINDOW_NODES = 1 << 15
 class Sampler:
     tilt: Tilt
     events: Events
-    turns: tuple[int, ...] = (0,)  # symbols by which the frame is rotated, for each family of events
+    turns: tuple[int, ...] = (
+        0,
+    )  # symbols by which the frame is rotated, for each family of events
 
     @property
     def untilted(self) -> float:
@@ -49,16 +51,22 @@ class Sampler:
         frame, place = drawn
         turn = np.array(self.turns)[(uniform[:, 0] * len(self.turns)).astype(int)]
         rank = np.arange(len(frame)) - np.searchsorted(frame, frame)
-        values = self.tilt.draw(draws.uniform(Purpose.TILT, frames, rank.max(initial=0) + 1)[frame, rank])
+        values = self.tilt.draw(
+            draws.uniform(Purpose.TILT, frames, rank.max(initial=0) + 1)[frame, rank]
+        )
         tilted = uniform[frame, 1] >= self.untilted
         at = frame[tilted], (place + turn[frame])[tilted] % received.shape[1]
-        received[at] = coded[at] ^ (values[tilted] < 0) if hard else (1 - 2.0 * coded[at]) * values[tilted]
+        received[at] = (
+            coded[at] ^ (values[tilted] < 0) if hard else (1 - 2.0 * coded[at]) * values[tilted]
+        )
 
     def weights(self, received: np.ndarray, coded: np.ndarray, hard: bool) -> np.ndarray:
         """The weight of each frame, in units of `scale`."""
         signs = 1 - 2 * (coded ^ received if hard else coded).view(np.int8)
         log_gains = np.multiply(signs if hard else signs * received, -self.tilt.s, dtype=float)
-        rotations = (np.roll(log_gains, -turn, axis=1) if turn else log_gains for turn in self.turns)
+        rotations = (
+            np.roll(log_gains, -turn, axis=1) if turn else log_gains for turn in self.turns
+        )
         sums = sum(map(self.events.sums, rotations), start=np.zeros(1)) / len(self.turns)
         return 1 / (1 + sums / self.events.total) if self.untilted else 1 / sums
 
@@ -76,13 +84,18 @@ def sampler_for(link: Link, tilt: Tilt | None, forced: bool) -> Sampler | None:
     if code.termination == "tailbite":
         shifts = [steps * i // _TURNS // code.period * code.period for i in range(_TURNS)]
         covered = steps - max(np.diff([*shifts, steps]))
-        missed = steps * events.lasting(covered)[0] + events.lasting(steps)[1]
-        # With half the frames untilted, errors that are never planted are still seen.
-        if steps % code.period or not (missed < _NEGLIGIBLE * events.total or events.total >= 1):
+        # With half the frames untilted, errors that are never planted are still seen. And events
+        # that outlast the table, whose sums had settled, are far too rare to matter.
+        checked = events.total < 1 and covered < 2 * len(events.table)
+        missed = steps * events.lasting(covered, True) + events.endless() if checked else 0
+        if steps % code.period or not missed < _NEGLIGIBLE * events.total:
             return None
         return Sampler(tilt, events, tuple(map(code.sent, shifts)))
     if link.depth is not None and link.depth < steps:
-        if steps * events.lasting(link.depth + 1)[0] < _NEGLIGIBLE * events.total:
+        if (
+            steps * events.lasting(min(link.depth + 1, 4 * len(events.table)))
+            < _NEGLIGIBLE * events.total
+        ):
             return Sampler(tilt, events)
         if (link.depth + 1) * code.states > _WINDOW_NODES:
             return None

@@ -9,8 +9,8 @@ from dfree.channel import AWGN, BSC, Channel, Interleaver, Modulation
 from dfree.channel.gaussian import Gaussian
 from dfree.codec import CRC, Code
 from dfree.codec.code import as_code
-from dfree.codec.scoring import frame_length
 from dfree.codec.events import fits_event_graph, refuse_catastrophic
+from dfree.codec.scoring import frame_length
 from dfree.codec.trellis import check_size
 from dfree.kernels import limits
 from dfree.kernels.checks import check_count
@@ -148,7 +148,11 @@ def _check_decoder(link: Link) -> Link:
     if link.decoder == "bcjr" and link.decision[4:]:
         raise ValueError(f"bcjr needs true LLRs, which {link.decision} levels are not; use max-log")
     counts = {}
-    ranges = {"depth": (0, math.inf), "list_size": (1, limits.LIST_SIZE), "beam": (1, limits.BEAM_WIDTH)}
+    ranges = {
+        "depth": (0, math.inf),
+        "list_size": (1, limits.LIST_SIZE),
+        "beam": (1, limits.BEAM_WIDTH),
+    }
     for name, (least, most) in ranges.items():
         if (value := getattr(link, name)) is not None:
             counts[name] = check_count(value, name, least, most)

@@ -36,7 +36,7 @@ def make_links(
     named = {channels.canonical(c, channel_name): c if callable(c) else None for c in given}
     if len([*filter(callable, given)]) > len([*filter(None, named.values())]):
         raise ValueError("two channel functions have one name; rename one")
-    axes = {
+    axes: dict[str, list[Any]] = {
         "code": several(codes, "codes"),
         "channel": list(named),
         "modulation": words(modulation, "modulation"),
@@ -49,7 +49,8 @@ def make_links(
     _check_size(math.prod(map(len, axes.values())) * len(decoders))
     links = (
         make_link(**dict(zip(axes, values, strict=True)), **settings, crc=crc)
-        for *values, settings in itertools.product(*axes.values(), decoders)
+        for values in itertools.product(*axes.values())
+        for settings in decoders
     )
     return {link: named[link.channel] for link in links}
 
@@ -100,9 +101,13 @@ def levels(
     """Eb/N0, Es/N0 and p, as far as they apply to a kind of channel."""
     if axis == "p":
         if kind not in channels.BY_PROBABILITY:
-            raise ValueError(f"p is for the bsc, bec and gilbert channels; {kind} takes Eb/N0 or Es/N0")
+            raise ValueError(
+                f"p is for the bsc, bec and gilbert channels; {kind} takes Eb/N0 or Es/N0"
+            )
         if not 0 < value <= (1 if kind == "bec" else 0.5):
-            raise ValueError(f"p must be above 0 and at most {1 if kind == 'bec' else 0.5}, not {value}")
+            raise ValueError(
+                f"p must be above 0 and at most {1 if kind == 'bec' else 0.5}, not {value}"
+            )
         return None, None, value
     if kind in channels.BY_PROBABILITY and kind != "bsc":
         raise ValueError(f"the {kind} channel has no Eb/N0 or Es/N0; give p")
@@ -116,7 +121,10 @@ def make_setups(
 ) -> list[Setup]:
     if method not in ("auto", "plain", "importance"):
         raise ValueError(f"{method!r} is no method; use auto, plain or importance")
-    seed, values = check_count(seed, "seed", 0, 10**11 - 1), numbers(values, axis.removesuffix("_db"))
+    seed, values = (
+        check_count(seed, "seed", 0, 10**11 - 1),
+        numbers(values, axis.removesuffix("_db")),
+    )
     _check_size(len(links) * len(values))
     setups = {}
     for (link, function), value in itertools.product(links.items(), values):

@@ -5,6 +5,7 @@ decoder fails, while still apart: at the end of a truncated frame, or at any ste
 older than the traceback window. A node is a state and, under a window, the event's age.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -52,7 +53,7 @@ class Events:
     def _backwards(self, last: np.ndarray, rejoined: float) -> Iterator[np.ndarray]:
         """Σ z^weight over the ways to end from each node, with 0, 1, 2 ... steps to go."""
         value, old = np.append(last, [rejoined, 0]), np.arange(self.nodes) >= self.first_old
-        for step in range(self.steps - 1, -self.steps - self.code.period, -1):
+        for step in itertools.count(self.steps - 1, -1):
             yield value
             gains = self.gain[np.bitwise_count(self.label & self.masks[step % len(self.masks)])]
             value = np.append(np.einsum("ij,ij->i", gains, value[self.next]) + old, [rejoined, 0])
@@ -66,7 +67,9 @@ class Events:
             if not mass < most or len(rows) * self.nodes > _TABLE_ENTRIES:
                 return
             settled = len(rows) > period and len(rows) % 8 == 0
-            if len(rows) > self.steps or (settled and np.all(abs(row - rows[-1 - period]) <= 1e-9 * row)):
+            if len(rows) > self.steps or (
+                settled and np.all(abs(row - rows[-1 - period]) <= 1e-9 * row)
+            ):
                 break
         self.table = np.array(rows)
         to_go = np.arange(self.steps, -1, -1)
@@ -81,12 +84,25 @@ class Events:
         into = edges_into(self.next[inner], edges[inner], self.nodes, self.nodes * _LANES)
         self._graph = (labels, into, edges[self.next == self.nodes])
 
-    def lasting(self, steps: int) -> tuple[float, float]:
-        """Σ z^weight over paths that keep apart for `steps`: from the sent path, and from any."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            rows = self._backwards(np.ones(self.nodes), 0.0)
-            sums = [(row[0], row.sum()) for _, row in zip(range(steps + self.code.period), rows, strict=False)]
-        return tuple(np.max(sums[steps:], axis=0))
+    def lasting(self, steps: int, closed: bool = False) -> float:
+        """Σ z^weight over the events from one step that last over `steps`: as far as that, or
+        to their ends."""
+        last = (
+            self.table[-self.code.period :, : self.nodes].max(axis=0)
+            if closed
+            else np.ones(self.nodes)
+        )
+        return max(row[0] for row in self._apart(last, steps, self.code.period))
+
+    def endless(self) -> float:
+        """A generous estimate of Σ z^weight over the circles that never meet the sent path."""
+        once, *_, twice = (
+            row.sum() for row in self._apart(np.ones(self.nodes), self.steps, self.steps + 1)
+        )
+        return 16 * twice / once if once else 0.0
+
+    def _apart(self, last: np.ndarray, steps: int, count: int) -> Iterator[np.ndarray]:
+        return itertools.islice(self._backwards(last, 0.0), steps, steps + count)
 
     def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """An event for each row of uniform numbers, as the frames and places of its symbols.

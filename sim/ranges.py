@@ -39,13 +39,13 @@ def numbers(values: Any, name: str) -> list[float]:
             parts = []
         if len(parts) not in (1, 3) or not all(map(math.isfinite, parts)):
             raise ValueError(f"{name} takes numbers such as 1,2.5 or start:step:stop, not {word!r}")
-        found += parts if len(parts) == 1 else _range(*parts, f"{name} {word}")
+        found += parts if len(parts) == 1 else _range(f"{name} {word}", *parts)
         if len(found) > limits.SWEEP_POINTS:
             break
     return several([float(f"{x:.12g}") + 0.0 for x in found], name)
 
 
-def _range(start: float, step: float, stop: float, what: str) -> list[float]:
+def _range(what: str, start: float, step: float, stop: float) -> list[float]:
     steps = (stop - start) / step + 1e-9 if step else -1
     if steps < 0 or (steps < 1 and start != stop):
         raise ValueError(f"{what} never steps from its start to its stop; write start:step:stop")

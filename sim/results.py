@@ -69,7 +69,7 @@ class Point(Link):
         code, burst = self.the_code, max(self.frame_bits / 2, 1)
         fades_slowly = "block" in self.channel or self.kind in ("gilbert", "user")
         if not fades_slowly and self.decoder != "beam":  # then an error is one short event
-            burst = min(burst, 2 * sum(code.memories) / max(1 - float(code.rate), 0.05) + 1)
+            burst = min(burst, code.merge_steps * code.inputs / 3)
         return statistics.bit_error_rate(self.counts, self.frame_bits, burst)
 
     @functools.cached_property

@@ -32,14 +32,18 @@ def tangential_sphere_bound(
     counts = frame_weights(code, check_count(frame_bits, "frame_bits", 1))
     n = len(counts) - 1
     if n < 3 or counts[0] > 1:
-        raise ValueError(f"{frame_bits} bits of {code.short} do not make distinct words of 3 symbols")
+        raise ValueError(
+            f"{frame_bits} bits of {code.short} do not make distinct words of 3 symbols"
+        )
     angles = (np.arange(4000) + 0.5) * math.pi / 4000
     union = np.ones(len(angles))
     distances = np.flatnonzero(counts[1:-1]) + 1
     for i, angle in enumerate(angles[angles < math.pi / 2]):
         cosines = distances / (n - distances) / math.tan(angle) ** 2
         near = cosines < 1
-        union[i] = min(counts[distances[near]] @ special.betainc(n / 2 - 1, 0.5, 1 - cosines[near]) / 2, 1)
+        union[i] = min(
+            counts[distances[near]] @ special.betainc(n / 2 - 1, 0.5, 1 - cosines[near]) / 2, 1
+        )
         if union[i] == 1:
             break
 
@@ -56,5 +60,7 @@ def _angle_chances(angles: np.ndarray, n: int, length: float) -> np.ndarray:
     peak = (along + np.sqrt(along**2 + 4 * (n - 1))) / 2
     width = 1 / np.sqrt(1 + (n - 1) / peak**2)
     radius = np.maximum(peak + width * np.linspace(-8, 12, 41), 1e-300)
-    radial = special.logsumexp((n - 1) * np.log(radius) - radius * (radius / 2 - along), b=width, axis=1)
+    radial = special.logsumexp(
+        (n - 1) * np.log(radius) - radius * (radius / 2 - along), b=width, axis=1
+    )
     return special.softmax(radial + (n - 2) * np.log(np.sin(angles)))

@@ -11,8 +11,8 @@ from typing import Any
 from filelock import FileLock
 
 from dfree.codec.code import as_code
-from dfree.sim.counts import Counts
 from dfree.kernels.files import PathLike, check_writable, replacing
+from dfree.sim.counts import Counts
 from dfree.sim.link import canonical_link
 from dfree.sim.ranges import several
 from dfree.sim.results import COLUMNS, FORMAT, LINK_COLUMNS, Point, Results, pool
@@ -46,7 +46,7 @@ def save(path: PathLike, rows: Iterable[Point]) -> list[Point]:
 
 
 def rows_to_keep(path: PathLike) -> list[Point]:
-    """The rows of a file that is about to be replaced. It is refused if that could lose anything."""
+    """The rows of a file that is to be replaced. It is refused if that could lose anything."""
     real = check_writable(path)
     try:
         return read(real, rewriting=True) if real.exists() and real.stat().st_size else []
@@ -58,7 +58,9 @@ def read(path: PathLike, rewriting: bool = False) -> list[Point]:
     rows, name = [], Path(path).name
     for number, cells in _records(Path(path).expanduser(), rewriting):
         try:
-            rows.append(_point({key: _value(key, cells[key]) for key in COLUMNS if key not in _DERIVED}))
+            rows.append(
+                _point({key: _value(key, cells[key]) for key in COLUMNS if key not in _DERIVED})
+            )
         except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"{name}, line {number}: {error}") from None
     return rows
@@ -107,7 +109,9 @@ def _records(path: Path, rewriting: bool) -> Iterator[tuple[int, dict[str, str]]
     ours = [i for i, name in enumerate(header) if name in COLUMNS]
     for number, row in rows:
         if len(row) <= ours[-1] or any(row[len(header) :]):
-            raise ValueError(f"{path.name}, line {number}: {len(row)} cells under {len(header)} columns")
+            raise ValueError(
+                f"{path.name}, line {number}: {len(row)} cells under {len(header)} columns"
+            )
         others = any(cell for i, cell in enumerate(row) if i not in ours)
         if rewriting and (others or "".join(lines[:top]).strip(delimiter + " ")):
             raise ValueError(f"{path.name} has columns or notes of your own, which would be lost")
@@ -116,7 +120,9 @@ def _records(path: Path, rewriting: bool) -> Iterator[tuple[int, dict[str, str]]
 
 def _check_header(name: str, header: list[str], rows: list[list[str]]) -> None:
     at = header.index("format") if "format" in header else len(header)
-    versions = [int(row[at]) for row in rows if re.fullmatch("[0-9]{1,9}", "".join(row[at : at + 1]))]
+    versions = [
+        int(row[at]) for row in rows if re.fullmatch("[0-9]{1,9}", "".join(row[at : at + 1]))
+    ]
     if max(versions, default=0) > FORMAT:
         raise ValueError(
             f"{name} is in format {max(versions)}, newer than this dfree's {FORMAT}; upgrade dfree"
@@ -138,7 +144,9 @@ def _value(name: str, text: str) -> Any:
     whole = re.fullmatch(r"([0-9]+)(\.00?)?|[0-9](\.[0-9]+)?[eE]\+?[0-9]+", number)
     real = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", number)
     if not (whole if name in _WHOLE else real) or not math.isfinite(float(number)):
-        raise ValueError(f"{name} is {text!r}; it must be a plain number with no separators or units")
+        raise ValueError(
+            f"{name} is {text!r}; it must be a plain number with no separators or units"
+        )
     if name in _REAL:
         return float(number)
     return int(whole[1]) if whole and whole[1] else round(float(number))
@@ -151,12 +159,18 @@ def _point(values: dict[str, Any]) -> Point:
     point = Point(**vars(link), **values, counts=counts)
     as_code(point.code).coded_length(point.encoded_bits)
     if version != FORMAT or point.method not in ("plain", "importance"):
-        raise ValueError(f"format {version} or method {point.method!r} is not one that dfree writes")
+        raise ValueError(
+            f"format {version} or method {point.method!r} is not one that dfree writes"
+        )
     if (point.ebn0_db is None) != (point.esn0_db is None) or point.level == ("p", 0.0):
         raise ValueError("it needs both ebn0_db and esn0_db, or p")
-    possible = min(counts) >= 0 and counts.frames >= max(counts.frame_errors, 1) and counts.scale > 0
+    possible = (
+        min(counts) >= 0 and counts.frames >= max(counts.frame_errors, 1) and counts.scale > 0
+    )
     sums = counts[2:7]
     possible = possible and (all(sums) or not any(sums))
-    if not possible or not math.isclose(written_ber or 0, point.ber if any(sums) else 0, rel_tol=0.01):
+    if not possible or not math.isclose(
+        written_ber or 0, point.ber if any(sums) else 0, rel_tol=0.01
+    ):
         raise ValueError("its counts, sums and ber disagree, so it has been edited or rounded")
     return point

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from dfree.kernels.checks import check_count
+from dfree.kernels.files import PathLike
 from dfree.sim import store
 from dfree.sim.chain import Setup
 from dfree.sim.executors import open_pool
-from dfree.kernels.files import PathLike
 from dfree.sim.harness import Goal, Harness, Progress
 from dfree.sim.plan import make_links, make_setups, the_axis
 from dfree.sim.results import Point, Results
@@ -33,7 +33,7 @@ def sweep(
     p: Any = None,
     method: str = "auto",
     precision: float | None = None,
-    frames: int | None = None,
+    frames: float | None = None,
     max_seconds: float | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -61,7 +61,7 @@ def sweep(
     return measure(setups, goal, workers, scheduler, out, progress)
 
 
-def make_goal(precision: float | None, frames: int | None, max_seconds: float | None) -> Goal:
+def make_goal(precision: float | None, frames: float | None, max_seconds: float | None) -> Goal:
     if frames is not None and precision is not None:
         raise ValueError("a point stops on precision or after a number of frames; give only one")
     if precision is not None and not 0 < precision <= 1:
@@ -70,7 +70,7 @@ def make_goal(precision: float | None, frames: int | None, max_seconds: float | 
         raise ValueError(f"max_seconds must be above 0, not {max_seconds}")
     if frames is None:
         return Goal(precision or 0.1, None, max_seconds or 10.0)
-    whole = int(frames) if isinstance(frames, float) and frames.is_integer() else frames
+    whole = int(frames) if isinstance(frames, float) and frames % 1 == 0 else frames
     return Goal(0.0, check_count(whole, "frames", 1, 2**62), max_seconds or math.inf)
 
 

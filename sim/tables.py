@@ -55,11 +55,11 @@ def labels(links: Iterable[Link], always: Sequence[str] = ("code", "beam")) -> d
     return {x: label(x, (f.name for f in fields(Link) if f.name in shown)) for x in distinct}
 
 
-def align(rows: Sequence[Sequence[str]], widths: Sequence[int] = ()) -> list[str]:
+def align(rows: Sequence[Sequence[str]], widths: Sequence[int] = (), gap: str = "  ") -> list[str]:
     """Lines of columns, the first to the left and the others to the right."""
     widths = widths or [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        gap.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in rows
     ]
 
@@ -71,11 +71,22 @@ class PointTable:
         self.names = labels(links, ("code", "decision", "beam"))
         self.axis = next((x for x in ("p", "esn0_db") if set(levels) == {x}), "ebn0_db")
         level = {"ebn0_db": "Eb/N0", "esn0_db": "Es/N0", "p": "p"}[self.axis]
-        self.heads = ["curve", level, "method", "frames", "wrong", "BER", "95%", "FER", "Mbit/s", "stop"]
-        self.widths = [max(map(len, ["curve", *self.names.values()])), 6, 6, 7, 6, 9, 5, 9, 6, 9]
+        self.heads = [
+            "curve",
+            level,
+            "method",
+            "frames",
+            "wrong",
+            "BER",
+            "95%",
+            "FER",
+            "Mbit/s",
+            "stop",
+        ]
+        self.widths = [max(map(len, ["curve", *self.names.values()])), 6, 6, 7, 6, 9, 4, 9, 6, 9]
 
     def head(self) -> str:
-        return align([self.heads], self.widths)[0]
+        return align([self.heads], self.widths, " ")[0]
 
     def line(self, point: Point, stop: str | None = None) -> str:
         level = getattr(point, self.axis)
@@ -92,7 +103,7 @@ class PointTable:
             f"{speed:.0f}" if speed >= 10 else f"{speed:.2g}",
             stop or point.stop,
         ]
-        return align([cells], self.widths)[0]
+        return align([cells], self.widths, " ")[0]
 
 
 def _count(count: int) -> str:
@@ -102,7 +113,18 @@ def _count(count: int) -> str:
 def crossing_rows(crossings: Sequence[Crossing], short: bool = False) -> list[list[str]]:
     """A comparison as cells, the header first. Columns that are empty throughout are left out."""
     names = labels((c.link for c in crossings), ("code", "decision", "beam"))
-    rows = [["curve", "rate", "needs", "95% interval", "gain dB", "to capacity dB", "branches/bit", "note"]]
+    rows = [
+        [
+            "curve",
+            "rate",
+            "needs",
+            "95% interval",
+            "gain dB",
+            "to capacity dB",
+            "branches/bit",
+            "note",
+        ]
+    ]
     for c in crossings:
         form, unit = (".3g", "p = {}") if c.axis == "p" else (".2f", "{} dB")
         known = not math.isnan(c.needed)

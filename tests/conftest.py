@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["MPLBACKEND"] = "Agg"
+REFERENCE = os.environ.get("DFREE_REFERENCE") and Path(os.environ["DFREE_REFERENCE"]).resolve()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,6 +19,6 @@ def rng():
 @pytest.fixture
 def reference():
     """The folder of outside ground truth."""
-    if not os.environ.get("DFREE_REFERENCE"):
+    if not REFERENCE:
         pytest.skip("DFREE_REFERENCE is not set")
-    return Path(os.environ["DFREE_REFERENCE"]).resolve()
+    return REFERENCE

@@ -68,7 +68,9 @@ def viterbi(code, llr, length, depth=None, unknown_start=False):
     for state, bit in itertools.product(range(1 << memory), (0, 1)):
         cells = tuple(state >> (memory - 1 - d) & 1 for d in range(memory))
         (after,), outputs = step(code, (cells,), [bit])
-        branches.append((state, bit, sum(b << (memory - 1 - d) for d, b in enumerate(after)), outputs))
+        branches.append(
+            (state, bit, sum(b << (memory - 1 - d) for d, b in enumerate(after)), outputs)
+        )
     source, bit, target, outputs = map(np.array, zip(*branches, strict=True))
     into = np.argsort(target, kind="stable").reshape(-1, 2)
     metrics = np.where(np.arange(1 << memory) == 0, 0, 0 if unknown_start else np.inf)

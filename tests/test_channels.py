@@ -20,7 +20,11 @@ from dfree.channel.modulation import MODULATIONS
 KNOWN_ANSWERS = [
     ("0 0 0 0", "0 0", "6627e8d5 e169c58d bc57ac4c 9b00dbd8"),
     ("ffffffff " * 4, "ffffffff " * 2, "408f276d 41c83b0e a20bc7c6 6d5451fd"),
-    ("243f6a88 85a308d3 13198a2e 03707344", "a4093822 299f31d0", "d16cfe09 94fdcceb 5001e420 24126ea1"),
+    (
+        "243f6a88 85a308d3 13198a2e 03707344",
+        "a4093822 299f31d0",
+        "d16cfe09 94fdcceb 5001e420 24126ea1",
+    ),
 ]
 
 
@@ -71,7 +75,13 @@ def test_the_smallest_uniforms_get_more_bits():
     assert np.sum(pair**2) == pytest.approx(-2 * np.log(uniform), rel=1e-6)
 
 
-CHANNELS = [AWGN(1.0, modulation="64qam"), Rice(3.0, 2, 7), BSC(0.1), BEC(0.2), GilbertElliott(0.1, 0.2)]
+CHANNELS = [
+    AWGN(1.0, modulation="64qam"),
+    Rice(3.0, 2, 7),
+    BSC(0.1),
+    BEC(0.2),
+    GilbertElliott(0.1, 0.2),
+]
 
 
 @pytest.mark.parametrize("channel", CHANNELS)
@@ -100,7 +110,9 @@ def test_uncoded_errors_match_the_closed_form(rng, kind, modulation):
     assert within(errors, bits.size, channel.error_rate(), 7)
 
 
-@pytest.mark.parametrize("channel", [AWGN(2.0), Rayleigh(9.0, modulation="16qam"), AWGN(5.0, modulation="8psk")])
+@pytest.mark.parametrize(
+    "channel", [AWGN(2.0), Rayleigh(9.0, modulation="16qam"), AWGN(5.0, modulation="8psk")]
+)
 def test_llrs_know_their_own_error_rate(rng, channel):
     bits = rng.integers(0, 2, 600_000, np.uint8)
     llr = channel(bits, rng)
@@ -120,7 +132,9 @@ def test_llrs_equal_a_direct_sum(rng, name):
     y, gain = rng.standard_normal((2, 37, 2)) @ [1, 1j]
     scores = -10 * abs(y[:, None] - gain[:, None] * points) ** 2
     for max_log, total in ((False, special.logsumexp), (True, np.max)):
-        direct = [total(scores[:, b == 0], axis=1) - total(scores[:, b == 1], axis=1) for b in labels.T]
+        direct = [
+            total(scores[:, b == 0], axis=1) - total(scores[:, b == 1], axis=1) for b in labels.T
+        ]
         llr = modulation.demap(y, 10.0, gain, max_log)
         assert np.allclose(llr, np.transpose(direct).ravel(), rtol=1e-5, atol=5e-5)
 

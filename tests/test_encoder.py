@@ -26,7 +26,16 @@ def test_punctured_hard_round_trip(rng):
 
 @pytest.mark.parametrize(
     ("memories", "outputs"),
-    [([0], 1), ([2], 2), ([6], 3), ([31], 2), ([20], 16), ([4, 3], 3), ([1, 0, 5], 5), ([2] * 8, 32)],
+    [
+        ([0], 1),
+        ([2], 2),
+        ([6], 3),
+        ([31], 2),
+        ([20], 16),
+        ([4, 3], 3),
+        ([1, 0, 5], 5),
+        ([2] * 8, 32),
+    ],
 )
 def test_encoder_equals_the_plain_shift_register(rng, memories, outputs):
     terminations = ["zero", "truncate"] + ["tailbite"] * (sum(memories) < 8)

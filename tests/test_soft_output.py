@@ -100,7 +100,12 @@ def test_voyager_soft_output(reference):
     facts = json.loads((reference / "captures" / "voyager1.json").read_text())
     symbols = np.fromfile(reference / "captures" / "voyager1.f32", "<f4")[1:]
     theirs = np.fromfile(reference / "captures" / "voyager1.bcjr.f32", "<f4")
-    ours = bcjr(facts["code"], symbols * np.float32(-2 * 1.3079 / 0.5929**2), unknown_start=True, unknown_end=True)
+    ours = bcjr(
+        facts["code"],
+        symbols * np.float32(-2 * 1.3079 / 0.5929**2),
+        unknown_start=True,
+        unknown_end=True,
+    )
     assert np.abs(ours + theirs).max() < 1e-3
 
 
@@ -112,7 +117,9 @@ def test_lists_equal_enumeration(rng, memories, outputs, termination):
         found, scores = list_viterbi(code, llr, 40, length=messages.shape[1])
         count = min(40, len(messages))
         for i, row in enumerate(llr):
-            assert np.allclose(scores[i, :count], np.sort(-plain.cost(words, row))[::-1][:count]), code
+            assert np.allclose(scores[i, :count], np.sort(-plain.cost(words, row))[::-1][:count]), (
+                code
+            )
             assert np.allclose(scores[i, :count], -plain.cost(encode(code, found[i, :count]), row))
             assert len(np.unique(found[i, :count], axis=0)) == count
         assert (scores[:, count:] == -np.inf).all()
@@ -148,7 +155,9 @@ def test_crc_selection_is_the_first_that_passes(rng):
 def test_a_beam_that_holds_every_path_is_exact(rng, memories, outputs, termination):
     for code, messages, words, llr in small_cases(rng, memories, outputs, termination):
         decoded = beam_viterbi(code, llr, 256, length=messages.shape[1])
-        assert np.allclose(plain.cost(encode(code, decoded), llr), plain.cost(words[:, None], llr).min(0))
+        assert np.allclose(
+            plain.cost(encode(code, decoded), llr), plain.cost(words[:, None], llr).min(0)
+        )
 
 
 @pytest.mark.parametrize("ending", ["zero", "truncate", "tailbite", "fb=21262405517"])
@@ -160,5 +169,8 @@ def test_a_beam_decodes_constraint_length_32(rng, ending):
 
 def test_a_wider_beam_comes_closer_to_viterbi(rng):
     _, llr = noisy(rng, "k9", (100, 100), 0.85)
-    same = [(beam_viterbi("k9", llr, width) == viterbi("k9", llr)).all(1).mean() for width in (4, 32, 200, 256)]
+    same = [
+        (beam_viterbi("k9", llr, width) == viterbi("k9", llr)).all(1).mean()
+        for width in (4, 32, 200, 256)
+    ]
     assert same[0] < same[1] < same[2] <= same[3] == 1

@@ -46,7 +46,9 @@ def test_a_long_stream_equals_one_long_frame(rng, depth):
     _, llr = noisy(rng, "k7:3/4", 400_000, 0.7)
     streamed = through(StreamDecoder("k7:3/4", depth=depth), chunks(rng, llr, 200_000))
     assert np.array_equal(streamed, viterbi("k7:3/4", llr, depth=depth))
-    assert np.array_equal(streamed[:500], plain.viterbi("k7:3/4:truncate", llr[:1200], 900, depth)[:500])
+    assert np.array_equal(
+        streamed[:500], plain.viterbi("k7:3/4:truncate", llr[:1200], 900, depth)[:500]
+    )
 
 
 def test_a_window_releases_bits_with_exactly_its_delay(rng):

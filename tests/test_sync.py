@@ -77,12 +77,17 @@ def test_leading_noise_and_slips_cost_only_their_frames(rng, name):
     symbols = transmit(rng, name, np.append(frames[0, -50:], frames), 8)
     first, second = (int(len(symbols) * share) for share in (0.275, 0.725))
     noise = rng.standard_normal(30_001).astype(np.float32)
-    recording = np.concatenate([noise, symbols[:first], -symbols[first + 1 : second], symbols[second - 2 :], noise])
+    recording = np.concatenate(
+        [noise, symbols[:first], -symbols[first + 1 : second], symbols[second - 2 :], noise]
+    )
     outputs = []
     for longest in (700, 10**6):
         decoder = SyncDecoder(name, marker=MARKER)
         outputs.append(through(decoder, chunks(rng, recording, longest)))
-        assert [i for i, found in enumerate(whole_frames(frames, outputs[-1])) if not found] in ([5, 14], [5, 14, 15])
+        assert [i for i, found in enumerate(whole_frames(frames, outputs[-1])) if not found] in (
+            [5, 14],
+            [5, 14, 15],
+        )
         assert decoder.events[0].symbol == pytest.approx(len(noise), abs=1500)
         assert decoder.events[1][:2] == ("slip", pytest.approx(len(noise) + first, abs=1500))
         assert decoder.events[-1].kind == "loss"
@@ -113,7 +118,16 @@ def test_qpsk_in_every_rotation_and_swap(rng, name):
 @pytest.mark.parametrize("name", ["k3", "ccsds", "dvb:3/4", "dvb:7/8", "k7:1/3"])
 def test_noise_never_locks(rng, name):
     x = rng.standard_normal(150_000)
-    lookalikes = [x, np.sign(x), x**3, x + 1, 0 * x, 0 * x + 3, np.sin(0.1 * np.arange(len(x))), x * (x > 1)]
+    lookalikes = [
+        x,
+        np.sign(x),
+        x**3,
+        x + 1,
+        0 * x,
+        0 * x + 3,
+        np.sin(0.1 * np.arange(len(x))),
+        x * (x > 1),
+    ]
     for noise in lookalikes:
         decoder = SyncDecoder(name, qpsk=True)
         assert not len(through(decoder, [noise]))
@@ -125,7 +139,9 @@ def test_noise_is_no_named_code(rng):
     assert identify([1.0, -2.0]) is None
 
 
-@pytest.mark.parametrize("name", ["171,133", "35,23", "k9", "165,133i,171", "wifi:5/6", "k3", "cassini"])
+@pytest.mark.parametrize(
+    "name", ["171,133", "35,23", "k9", "165,133i,171", "wifi:5/6", "k3", "cassini"]
+)
 def test_identify_finds_orders_and_inversions(rng, name):
     symbols = np.append(rng.standard_normal(10_001), transmit(rng, name, framed(rng, 12)))
     assert identify(-symbols) == Code(name)

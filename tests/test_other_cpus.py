@@ -72,7 +72,8 @@ rng = np.random.default_rng(0)
 for shape in [(1, 14), (9, 78), (1, 3002), (33, 130)]:
     llr = rng.standard_normal(shape)
     for bits in guarded((llr < 0).view(np.uint8)):
-        codec.encode("k7", bits), codec.viterbi("k7", bits, hard=True), codec.CRC("crc8").passes(bits)
+        codec.encode("k7", bits), codec.viterbi("k7", bits, hard=True)
+        codec.CRC("crc8").passes(bits)
         channel.AWGN(0.0, modulation="64qam")(bits), channel.BSC(0.1)(bits), channel.BEC(0.1)(bits)
         channel.Interleaver("block").interleave(bits), channel.Rayleigh(0.0)(bits)
     for values in guarded(llr.astype(np.float32)):

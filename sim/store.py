@@ -121,7 +121,7 @@ def _records(path: Path, rewriting: bool) -> Iterator[tuple[int, dict[str, str]]
 def _check_header(name: str, header: list[str], rows: list[list[str]]) -> None:
     at = header.index("format") if "format" in header else len(header)
     versions = [
-        int(row[at]) for row in rows if re.fullmatch("[0-9]{1,9}", "".join(row[at : at + 1]))
+        int(row[at]) for row in rows[:1] if re.fullmatch("[0-9]{1,9}", "".join(row[at : at + 1]))
     ]
     if max(versions, default=0) > FORMAT:
         raise ValueError(

@@ -10,7 +10,8 @@ from dfree.channel.quantiser import Quantiser
 from dfree.kernels.compiler import kernel
 from dfree.kernels.flow import Variable, when
 from dfree.kernels.memory import Array
-from dfree.kernels.vector import Value, constant, select, shuffle, tree
+from dfree.kernels.shuffles import concatenate
+from dfree.kernels.vector import Value, constant, select, shuffle
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class GilbertElliott(Channel):
 @kernel
 def _flip(_: None, key: Value, first: Value, chance: Value, coded: Array, out: Array) -> None:
     for block, offset in blocks(key, first, out, BLOCK):
-        errors = _concatenate(block.chances(Purpose.NOISE, chance))
+        errors = concatenate(block.chances(Purpose.NOISE, chance))
         sent = coded.load_within(offset, BLOCK, 0, coded.size)
         store_all(out, offset, [sent ^ errors.astype(np.uint8)])
 
@@ -128,13 +129,9 @@ def _erase(
     _: str, key: Value, first: Value, chance: Value, sure: Value, coded: Array, out: Array
 ) -> None:
     for block, offset in blocks(key, first, out, BLOCK):
-        erased = _concatenate(block.chances(Purpose.NOISE, chance))
+        erased = concatenate(block.chances(Purpose.NOISE, chance))
         llr = select(coded.load_within(offset, BLOCK, 0, coded.size) != 0, -sure, sure)
         store_all(out, offset, [select(erased, 0, llr)])
-
-
-def _concatenate(vectors: list[Value]) -> Value:
-    return tree(lambda a, b: shuffle(a, b, range(2 * a.lanes)), vectors)
 
 
 @kernel
@@ -143,7 +140,7 @@ def _burst(_: None, key: Value, first: Value, chances: Array, coded: Array, out:
     for block, offset in blocks(key, first, out, BLOCK):
 
         def trials(purpose: Purpose, i: int, block: Block = block) -> Value:
-            return _concatenate(block.chances(purpose, chances[i])).view(np.uint64)
+            return concatenate(block.chances(purpose, chances[i])).view(np.uint64)
 
         # A bit for each symbol: is it bad if the one before was good, and if that was bad?
         after_good, after_bad = (Variable(trials(Purpose.STATE, i)) for i in (1, 2))
@@ -160,7 +157,7 @@ def _burst(_: None, key: Value, first: Value, chances: Array, coded: Array, out:
             state = shuffle(select(was_bad, bad, good), None, [word])
             was_bad.set(state >> 63 != 0)
             states.append(state.view(bool))
-        in_bad = _concatenate(states).view(np.uint64)
+        in_bad = concatenate(states).view(np.uint64)
         errors = in_bad & trials(Purpose.NOISE, 4) | ~in_bad & trials(Purpose.NOISE, 3)
         sent = coded.load_within(offset, BLOCK, 0, coded.size)
         store_all(out, offset, [sent ^ errors.view(bool).astype(np.uint8)])

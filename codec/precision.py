@@ -34,7 +34,7 @@ def choose_shape(registers: Registers, peak: int, scored: bool, windowed: bool) 
     """The shape with the most steps a pass, in the narrowest lanes that cannot overflow."""
     inputs, outputs = len(registers.memories), len(registers.generators[0])
     label = trellis_of(registers).label
-    antipodal = all(label[1 << i, 0] == label[0, 1 << i] for i in range(inputs))
+    antipodal = inputs == 1 and bool(label[1, 0] == label[0, 1] == 2**outputs - 1)
 
     def shape(symbol: str, metric: str, tag_bits: int, inside: bool) -> Shape:
         radix = 1 if windowed else max(min(tag_bits // inputs, *registers.memories), 1)
@@ -50,10 +50,10 @@ def choose_shape(registers: Registers, peak: int, scored: bool, windowed: bool) 
             continue  # a state would not fit a lane
         for tag_bits, inside in [*((n, True) for n in range(most, 1, -1)), (most - 1, False)]:
             found = shape("int8" if peak <= 128 else f"int{bits}", f"int{bits}", tag_bits, inside)
-            # A pass moves a metric by up to half its symbols' sum either side of the centred level.
+            # A pass moves a metric by up to half its symbols' sum either way.
             moved = found.radix * outputs * peak
-            reach = max(metric_spread(registers) * peak + moved // 2 + 2, moved + 1)
-            if reach << found.tag_bits * inside <= 1 << bits - 1:
+            reach = metric_spread(registers) * peak + moved // 2 + 2
+            if reach << found.scale <= 1 << bits - 1:
                 return found
     raise AssertionError("64 bits hold any metric within the limits")
 

@@ -80,7 +80,7 @@ class Forward:
         self.flips = flips.reshape(2, fan, parts)
         self.lane_labels = lane_labels.reshape(shape.radix, lanes=shape.width)
         self.vectors = shape.states // shape.width
-        self.scale = shape.tag_bits if shape.tags_in_metrics else 0
+        self.scale = shape.scale
         self.both = scratch(shape.metric, 2, self.vectors, lanes=shape.lanes)
         self.now = Variable(0)  # which half of `both` is current
         self.tags = scratch(shape.word, passes, shape.words, lanes=shape.lanes)
@@ -155,9 +155,14 @@ class Forward:
         """Work out the cost of every label in the pass, and the level to take off the metrics."""
         shape = self.shape
         level = self._level()
-        symbols = [cast(y, shape.metric, shape.frames) * (1 << self.scale) for y in symbols]
-        if not shape.floating:  # centre the metrics on where this pass takes them
-            level = level + self._untagged(functools.reduce(operator.add, symbols) >> 1)
+        symbols = [cast(y, shape.metric, shape.frames) for y in symbols]
+        removed = level
+        if not shape.floating:
+            symbols = [y << self.scale - 1 for y in symbols]
+            # All paths may end the pass on an odd half. Taking that off keeps the tags clean.
+            shared = functools.reduce(operator.add, symbols)
+            level = level + (shared - self._untagged(shared))
+            removed = level + shared
         for step in range(shape.radix):
             for part, outputs in enumerate(shape.parts):
                 costs = [constant(-0.0, shape.metric, shape.lanes)]
@@ -168,12 +173,12 @@ class Forward:
                     costs = [cost + bit_cost for bit_cost in bit_costs for cost in costs]
                 for label, cost in enumerate(costs):
                     self.costs[shape.cost_slot(step, part) + label] = cost
-        self._remove(level)
+        self._remove(removed)
         return level
 
-    def _bit_costs(self, llr: Value, step: int, output: int) -> tuple[Value, Value]:
+    def _bit_costs(self, y: Value, step: int, output: int) -> tuple[Value, Value]:
         """What a 0 and a 1 cost. Floats charge only disagreement, so that ±inf is a known bit."""
-        zero, one = (maximum(0, -llr), maximum(0, llr)) if self.shape.floating else (llr & 0, llr)
+        zero, one = (maximum(0, -y), maximum(0, y)) if self.shape.floating else (-y, y)
         if self.shape.width == 1:
             return zero, one
         # The code is linear: a lane's label is that of the first lane, with some bits flipped.
@@ -187,6 +192,8 @@ class Forward:
         shape, costs = self.shape, []
         if shape.antipodal:
             leaving, entering = 0, leaving ^ entering
+            if entering and step and not shape.floating:  # the first step also holds the level
+                return -self._branch_cost(group, step, butterfly, 0, 0)
         for part in range(len(shape.parts)):
             # Loads are scarcer than arithmetic, so four slots share one.
             i = (step * (shape.members >> shape.inputs) + butterfly) * len(shape.parts) + part
@@ -241,4 +248,4 @@ class Forward:
             self.removed.set(self.removed + level.astype(np.float64))
 
     def _untagged(self, metric: Value) -> Value:
-        return metric & -self.shape.members if self.shape.tags_in_metrics else metric
+        return metric if self.shape.floating else metric & -1 << self.scale

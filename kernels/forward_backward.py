@@ -5,6 +5,7 @@ Scores are logarithms, at most 0. With the `max` semiring the forward pass is Vi
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from dfree.kernels.flow import Variable, countdown, loop, when
 from dfree.kernels.lanes import Columns
 from dfree.kernels.memory import Array, local, scratch
 from dfree.kernels.recursion import SEMIRINGS, Branches, checkpointed, each
-from dfree.kernels.vector import Value, constant, maximum, minimum, select, tree
+from dfree.kernels.shuffles import concatenate
+from dfree.kernels.vector import Value, across, constant, maximum, minimum, select, tree
 
 
 class Form(NamedTuple):
@@ -40,6 +42,8 @@ class Passes:
     def __init__(self, form: Form, labels: Array, into: Array, places: Array, llr: Array) -> None:
         self.form, self.ring, self.fan = form, SEMIRINGS[form.ring], 1 << form.inputs
         self.states = form.states or into.shape[0]
+        # Adding logs is a long chain of operations, so several states go through it abreast.
+        self.abreast = 1 if form.ring == "max" or form.lanes == 1 else min(form.states or 4, 4)
         self.into, self.steps = into.reshape(self.states, self.fan), places.shape[0]
         self.places = places.reshape(self.steps, form.width)
         self.branches = Branches(self.ring, labels, form.dtype, form.width, form.lanes)
@@ -58,12 +62,37 @@ class Passes:
     def forward(self, step: Value, alpha: Array, row: Value, following: Value) -> None:
         """Make one row of `alpha` from another, less the best score of the old row."""
         self.score(step)
-        best = Variable(constant(-np.inf, self.form.dtype, self.form.lanes))
-        for state in each(self.states):
-            score = self.branches.into(alpha, alpha.offset((row, 0)), self.into, state, self.fan)
-            alpha[following, state] = score = score - self.level
-            best.set(maximum(best, score))
-        self.level.set(best)
+        best, before = Variable(self.nothing), alpha.offset((row, 0))
+        for states in self.each():
+            ways = [
+                concatenate(
+                    [self.branches.extend(alpha, before, self.into[state, i]) for state in states]
+                )
+                for i in range(self.fan)
+            ]
+            self.keep(tree(self.ring.plus, ways), self.level, alpha, following, states, best)
+        self.level.set(across(maximum, best, self.form.lanes))
+
+    @property
+    def nothing(self) -> Value:
+        return constant(-np.inf, self.form.dtype, self.form.lanes * self.abreast)
+
+    def each(self) -> Iterator[list[int | Value]]:
+        for turn in each(self.states // self.abreast):
+            yield [turn * self.abreast + i for i in range(self.abreast)]
+
+    def keep(
+        self,
+        scores: Value,
+        level: Value,
+        paths: Array,
+        row: Value,
+        states: list[int | Value],
+        best: Variable,
+    ) -> None:
+        scores = scores - concatenate([level] * self.abreast)
+        paths.store(paths.offset((row, states[0])), scores)
+        best.set(maximum(best, scores))
 
     def edge(
         self, scores: Array, first: Value, count: Value, paths: Array, row: Value | int
@@ -195,34 +224,34 @@ class _Backward:
     def step(self, step: Value, alpha: Array, row: Value, beta: Array) -> None:
         """Take `beta` back over a step, and weigh the branches of that step."""
         passes, form, ring = self.passes, self.passes.form, self.passes.ring
-        nothing, after = constant(-np.inf, form.dtype, form.lanes), beta.offset((~step & 1, 0))
+        after = beta.offset((~step & 1, 0))
         passes.score(step)
-        best, by_message = Variable(nothing), [Variable(nothing) for _ in range(passes.fan)]
+        best, totals = (
+            Variable(passes.nothing),
+            [Variable(passes.nothing) for _ in range(passes.fan)],
+        )
         if form.extrinsic:
-            self.by_label.fill(nothing)
-        for state in each(passes.states):
-            edges = [self.leaving[state, message] for message in range(passes.fan)]
-            onward = [passes.branches.extend(beta, after, edge) for edge in edges]
-            before = alpha[row, state]
-            for edge, total, score in zip(edges, by_message, onward, strict=True):
-                if form.extrinsic:
-                    around = before + beta.load(after + (edge & 2**32 - 1), form.lanes)
-                    self.by_label.store(
-                        edge >> 32, ring.plus(self.by_label.load(edge >> 32, form.lanes), around)
-                    )
-                else:
-                    total.set(ring.plus(total.get(), before + score))
-            beta[step & 1, state] = score = tree(ring.plus, onward) - self.level
-            best.set(maximum(best, score))
+            self.by_label.fill(-np.inf)
+        for states in passes.each():
+            before, onward = alpha.load(alpha.offset((row, states[0])), best.lanes), []
+            for message, total in enumerate(totals):
+                edges = [self.leaving[state, message] for state in states]
+                onward.append(
+                    concatenate([passes.branches.extend(beta, after, edge) for edge in edges])
+                )
+                total.set(ring.plus(total.get(), before + onward[-1]))
+                for state, edge in zip(states * form.extrinsic, edges, strict=False):
+                    around = alpha[row, state] + beta.load(after + (edge & 2**32 - 1), form.lanes)
+                    so_far = self.by_label.load(edge >> 32, form.lanes)
+                    self.by_label.store(edge >> 32, ring.plus(so_far, around))
+            passes.keep(tree(ring.plus, onward), self.level, beta, step & 1, states, best)
         if form.extrinsic:
             self._extrinsic(step)
         for i in range(0 if form.extrinsic else form.inputs):
-            zero, one = (
-                [x.get() for u, x in enumerate(by_message) if u >> i & 1 == b] for b in (0, 1)
-            )
-            self._give(step, i, tree(ring.plus, zero), tree(ring.plus, one))
+            sides = ([x.get() for u, x in enumerate(totals) if u >> i & 1 == b] for b in (0, 1))
+            self._give(step, i, *(across(ring.plus, tree(ring.plus, x), form.lanes) for x in sides))
         self.removed.set(self.removed + self.level.astype(np.float64))
-        self.level.set(best)
+        self.level.set(across(maximum, best, form.lanes))
 
     def _give(self, step: Value, bit: int, zero: Value, one: Value) -> None:
         form = self.passes.form

@@ -7,23 +7,23 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from dfree.kernels.vector import Value, call, cast, maximum, minimum, select
+from dfree.kernels.vector import Operand, Value, call, cast, maximum, minimum, select
 
 
 @functools.cache
 def _fit(function: Callable, low: float, high: float, degree: int) -> list[float]:
-    """Coefficients, highest first, of the polynomial through the function's Chebyshev points."""
+    """Coefficients, lowest first, of the polynomial through the function's Chebyshev points."""
     series = Chebyshev.interpolate(function, degree, [low, high])
-    return series.convert(kind=Polynomial).coef[::-1].tolist()
+    return series.convert(kind=Polynomial).coef.tolist()
 
 
 def _polynomial(x: Value, function: Callable, low: float, high: float, *degrees: int) -> Value:
     """`function(x)` between `low` and `high`, with the degrees for float32 and for float64."""
-    first, *rest = _fit(function, low, high, degrees[x.dtype.itemsize // 8])
-    result = cast(first, x.dtype, x.lanes)
-    for coefficient in rest:
-        result = call("fmuladd", result, x, coefficient)
-    return result
+    terms: list[Operand] = [*_fit(function, low, high, degrees[x.dtype.itemsize // 8])]
+    while len(terms) > 1:  # Estrin's scheme: few of its operations wait for each other
+        pairs = [call("fmuladd", x, b, a) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = [*pairs, *terms[2 * len(pairs) :]], x * x
+    return cast(terms[0], x.dtype, x.lanes)
 
 
 def _log1p_ratio(x: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ class Shape:
 
     memories: tuple[int, ...]
     outputs: int
-    antipodal: bool  # a butterfly's four branches have only two labels, as in most good codes
+    antipodal: bool  # a butterfly has one label and its complement, as in most good codes
     symbol: str  # the type of the received values
     hard: bool
     metric: str
@@ -61,6 +61,11 @@ class Shape:
     @cached_property
     def tag_bits(self) -> int:
         return self.radix * self.inputs
+
+    @cached_property
+    def scale(self) -> int:
+        """The low bits of an integer metric: for tags, and for the halves of LLRs."""
+        return 0 if self.floating else self.tag_bits if self.tags_in_metrics else 1
 
     @cached_property
     def members(self) -> int:

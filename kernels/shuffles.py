@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dfree.kernels.vector import Value, shuffle
+from dfree.kernels.vector import Value, shuffle, tree
 
 
 def interleave(rows: Sequence[Value]) -> list[Value]:
@@ -22,6 +22,11 @@ def deal(vectors: Sequence[Value]) -> list[Value]:
         pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
         vectors = [shuffle(a, b, range(odd, 2 * lanes, 2)) for odd in (0, 1) for a, b in pairs]
     return vectors
+
+
+def concatenate(vectors: Sequence[Value]) -> Value:
+    """One long vector. Its parts go through each operation side by side, which hides latency."""
+    return tree(lambda a, b: shuffle(a, b, range(2 * a.lanes)), vectors)
 
 
 def gather(vectors: Sequence[Value], picks: Sequence[tuple[int, int]]) -> Value:

@@ -91,17 +91,24 @@ class Block(NamedTuple):
             for uniform, word, more in zip(uniforms, words, self.words(purpose + 1), strict=False):
                 finer = word.astype(np.float32) + (more.astype(np.float32) + 0.5) * 2.0**-32
                 uniform.set(select(word < 4096, finer, uniform))
-        return [-log(uniform * 2.0**-32) for uniform in uniforms]
+        return [-log(uniform, exponent=-32) for uniform in uniforms]
 
     def normals(self, purpose: int) -> list[Value]:
         """Normals of variance 1/2, by Box and Muller's method."""
-        words, normals = self.words(purpose), []
-        for energy, word in zip(self.exponentials(purpose, words[:2]), words[2:], strict=True):
-            # Half a circle of angles, and a sign from the bit that rounding drops.
-            radius = (call("sqrt", energy).view(np.uint32) ^ word << 31).view(np.float32)
-            angle = word.view(np.int32).astype(np.float32) * (np.pi * 2.0**-32)
-            normals += [radius * part for part in sine_cosine(angle)]
-        return normals
+        return [
+            radius * part for radius, angle in self.polar(purpose) for part in sine_cosine(angle)
+        ]
+
+    def polar(self, purpose: int) -> list[tuple[Value, Value]]:
+        """Half a circle of angles, and radii with a sign from the bit that rounding drops."""
+        words = self.words(purpose)
+        return [
+            (
+                (call("sqrt", energy).view(np.uint32) ^ word << 31).view(np.float32),
+                word.view(np.int32).astype(np.float32) * (np.pi * 2.0**-32),
+            )
+            for energy, word in zip(self.exponentials(purpose, words[:2]), words[2:], strict=True)
+        ]
 
 
 def _any(words: list[Value], test: Callable[[Value], Value]) -> Value:

@@ -14,6 +14,7 @@ from dfree.channel.modulation import Modulation
 from dfree.channel.quantiser import Quantiser, quantise
 from dfree.kernels.checks import check_count
 from dfree.kernels.compiler import kernel
+from dfree.kernels.functions import sine_cosine
 from dfree.kernels.memory import Array
 from dfree.kernels.vector import Value, call
 
@@ -166,9 +167,9 @@ class _Variant(NamedTuple):
 def _fade(direct: bool, key: Value, first: Value, k: Value, out: Array) -> None:
     for block, offset in blocks(key, first, out, BLOCK // 2 if direct else BLOCK):
         if direct:
-            a, b, c, d = block.normals(Purpose.STATE)
-            shifted = [(a + call("sqrt", k), b), (c + call("sqrt", k), d)]
-            powers = [(x * x + y * y) * (1 / (1 + k)) for x, y in shifted]
+            line, polar = call("sqrt", k), block.polar(Purpose.STATE)
+            squares = [r * (r + 2 * line * sine_cosine(angle)[1]) + k for r, angle in polar]
+            powers = [abs(square) * (1 / (1 + k)) for square in squares]
         else:
             powers = block.exponentials(Purpose.STATE, block.words(Purpose.STATE))
         store_all(out, offset, [call("sqrt", power) for power in powers])
@@ -197,8 +198,10 @@ def _transmit(
                 place = gains.offset((row, (block.number * vectors + i) * LANES))
                 amplitude = root * gains.load_within(place, LANES, 0, gains.size)
             sent = modulation.map_vector(coded.load_within(offset + i * span, span, 0, end))
-            matched = [call("fmuladd", x, amplitude, next(noise)) * (2 * amplitude) for x in sent]
-            llr = modulation.demap_vector(matched, amplitude * amplitude, variant.max_log)
+            received = [call("fmuladd", x, amplitude, next(noise)) for x in sent]
+            llr = modulation.demap_vector(
+                received, 2 * amplitude, amplitude * amplitude, variant.max_log
+            )
             if variant.levels:
                 llr = [quantise(x, settings, variant.levels == "with zero") for x in llr]
             store_all(out, offset + i * span, llr)

@@ -115,16 +115,18 @@ class Modulation:
                 axes += values
         return axes
 
-    def demap_vector(self, matched: list[Value], power: Value, max_log: bool) -> list[Value]:
-        """In a traced kernel: serial LLRs from 2·conj(gain)·y / N0 and |gain|² / N0."""
+    def demap_vector(
+        self, axes: list[Value], weight: Value, power: Value, max_log: bool
+    ) -> list[Value]:
+        """Traced: serial LLRs from weight·axes = 2·conj(gain)·y / N0 and |gain|² / N0."""
         combine, planes = maximum if max_log else log_add, []
         for part in self.parts:
             if len(part.points) == 2:
-                planes.append(matched[part.axes[0]] * (2 * part.points[0, 0]))
+                planes.append(axes[part.axes[0]] * (weight * (2 * part.points[0, 0])))
                 continue
             scores = []
             for point in part.points:
-                terms = (matched[axis] * x for axis, x in zip(part.axes, point, strict=True))
+                terms = (axes[axis] * weight * x for axis, x in zip(part.axes, point, strict=True))
                 scores.append(sum(terms, start=power * -(point @ point)))
             for shift in reversed(range(len(part.bits))):
                 zero, one = (
@@ -142,10 +144,10 @@ def _demap_all(
 ) -> None:
     modulation, max_log = variant
     for at in loop(0, power.size, 16):
-        pairs = matched.load_within(2 * at, 32, 0, matched.size) * (2 * snr)
+        pairs = matched.load_within(2 * at, 32, 0, matched.size)
         axes = [shuffle(pairs, None, range(i, 32, 2)) for i in range(2)]
         vectors = modulation.demap_vector(
-            axes, power.load_within(at, 16, 0, power.size) * snr, max_log
+            axes, 2 * snr, power.load_within(at, 16, 0, power.size) * snr, max_log
         )
         for i, vector in enumerate(vectors):
             llr.store_within(at * modulation.bits + 16 * i, vector, 0, llr.size)

@@ -7,26 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfree.codec.code import Code, as_code
+from dfree.codec.posteriors import LONGEST_PIECE, Solver
 from dfree.codec.received import refuse_contradiction
-from dfree.codec.scoring import (
-    Frames,
-    float_type,
-    frame_length,
-    is_uneven,
-    lay_out,
-    only,
-    tables_for,
-)
+from dfree.codec.scoring import float_type, frame_length
 from dfree.codec.trellis import check_size
-from dfree.kernels.checks import as_soft, check_no_nan, check_scratch, rows_of
-from dfree.kernels.forward_backward import Form, forward_backward
+from dfree.kernels.checks import as_soft, check_no_nan, rows_of
 from dfree.kernels.threads import in_blocks
-from dfree.kernels.vector import VECTOR_BYTES
-
-_ALPHA_BYTES = (
-    12 << 20
-)  # of forward scores kept at once, unless the square root of the steps is more
-_LONGEST_PIECE = 8192
 
 
 def bcjr(
@@ -94,23 +80,18 @@ class _Job:
         extrinsic: bool,
     ) -> None:
         check_size(code)
-        self.code, self.values, self.max_log, self.extrinsic = (
-            code,
-            as_soft(llr),
-            max_log,
-            extrinsic,
-        )
+        self.code, self.values, self.extrinsic = code, as_soft(llr), extrinsic
         self.length = frame_length(code, self.values.shape[-1], length)
         self.steps, self.dtype = (
             self.length // code.inputs + code.tail_steps,
             float_type(self.values),
         )
         self.prior = None if prior is None else self._take_prior(as_soft(prior))
-        self.lanes = VECTOR_BYTES // self.dtype.itemsize
-        self.anywhere = np.zeros((1, code.states), self.dtype)
-        self.zero = only(np.zeros(1), code.states, self.dtype)
-        self.start = self.anywhere if unknown_start else self.zero
-        self.warm_up = 2 * code.merge_steps
+        # Probabilities are fast, and logs take over where those would underflow.
+        rings = (
+            ["max"] if max_log else ["log"] if code.termination == "tailbite" else ["sum", "log"]
+        )
+        self.solvers = [Solver(code, ring, self.dtype, extrinsic, unknown_start) for ring in rings]
 
     def _take_prior(self, prior: np.ndarray) -> np.ndarray:
         shape = (*self.values.shape[:-1], self.length)
@@ -128,154 +109,22 @@ class _Job:
         result = np.empty((len(rows), size), self.dtype)
 
         def work(part: slice) -> None:
-            llr, prior = (
-                rows[part].astype(self.dtype, copy=False),
-                None if self.prior is None else self.prior[part],
-            )
-            out, likelihood = self._decode(llr, prior, result[part])
-            if not np.isfinite(likelihood).all() or np.isnan(llr.min(initial=0)):
-                check_no_nan(self.values)
-                refuse_contradiction()
-            if out is not None:
-                result[part] = pick(out).reshape(len(out), size)
+            llr = rows[part].astype(self.dtype, copy=False)
+            for solver in self.solvers:
+                prior = None if self.prior is None else self.prior[part]
+                out = solver.solve(
+                    llr, self.length, prior, None if self.extrinsic else result[part]
+                )
+                if out is not None:
+                    if not np.may_share_memory(out, result):
+                        result[part] = pick(out).reshape(len(out), size)
+                    if solver.ring != "sum" or not np.isnan(result[part].min()):
+                        return
+            check_no_nan(self.values)
+            refuse_contradiction()
 
         if result.size:
-            block = max(
-                (1 << 17) // self.steps // self.lanes * self.lanes,
-                self.lanes * (self.steps <= _LONGEST_PIECE),
-                1,
-            )
+            lanes = self.solvers[0].lanes if self.steps <= LONGEST_PIECE else 1
+            block = max((1 << 18) // self.steps // lanes, 1) * lanes
             in_blocks(work, len(rows), block, 10 * len(rows) * self.steps * code.states, workers)
         return result.reshape(*self.values.shape[:-1], size)
-
-    def _decode(
-        self, llr: np.ndarray, prior: np.ndarray | None, result: np.ndarray
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """The LLRs by (frame, step, bit), or None if they went straight into `result`."""
-        code = self.code
-        pieces = max(min(self.lanes // len(llr), self.steps // (2 * self.warm_up)), 1)
-        if self.steps > _LONGEST_PIECE:
-            pieces = math.ceil(self.steps / _LONGEST_PIECE / self.lanes) * self.lanes
-        frames = lay_out(code, llr, self.length, prior, pieces > 2 or is_uneven(code))
-        if code.termination == "tailbite":
-            return self._circles(frames)
-        if pieces > 2:
-            return self._in_pieces(frames, pieces)
-        end = self.zero if code.tail_steps else self.anywhere
-        out, likelihood, _, _ = self._kernel(
-            frames, self.start, end, None if self.extrinsic else result
-        )
-        return out if self.extrinsic else None, likelihood
-
-    def _kernel(
-        self,
-        frames: Frames,
-        starts: np.ndarray,
-        ends: np.ndarray,
-        out: np.ndarray | None = None,
-        seams: bool = False,
-        apart: bool = False,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The LLRs, each frame's log-likelihood, and with `seams` its last alpha and first beta."""
-        code, count, steps = self.code, len(frames.llr), len(frames.places)
-        lanes = 1 if count == 1 and code.states > 256 else self.lanes
-        tables = tables_for(code, lanes, frames.with_message, frames.with_entering)
-        row_bytes = code.states * lanes * self.dtype.itemsize
-        block = min(max(_ALPHA_BYTES // row_bytes, math.isqrt(steps)), steps)
-        check_scratch(
-            (block + steps / block) * row_bytes + 3 * steps * tables.width * VECTOR_BYTES,
-            f"{steps} steps of {code.short}",
-        )
-        unrolled = code.states if code.states << code.inputs <= 32 else None
-        form = Form(
-            "max" if self.max_log else "log",
-            self.dtype.name,
-            lanes,
-            code.inputs,
-            tables.width,
-            unrolled,
-            self.extrinsic,
-            apart,
-        )
-        bits = form.results
-        full = np.empty((count, steps * bits), form.result_type) if out is None else out
-        likelihood, (alpha, beta) = (
-            np.empty(count + lanes),
-            np.empty((2, count * seams, code.states), self.dtype),
-        )
-        forward_backward(form).run(
-            *tables[1:4],
-            frames.places,
-            block,
-            frames.llr,
-            starts,
-            ends,
-            full,
-            likelihood,
-            alpha,
-            beta,
-        )
-        return full.reshape(count, -1, bits), likelihood[:count], alpha, beta
-
-    def _in_pieces(self, frames: Frames, pieces: int) -> tuple[np.ndarray, np.ndarray]:
-        """Cut each frame into rows. Their edge scores are guessed from a warm-up, checked against
-        their neighbours' and redone until they agree to rounding."""
-        count, (steps, width) = len(frames.llr), frames.places.shape
-        piece = -(-steps // pieces)
-        dense = np.zeros((count, pieces * piece * width), self.dtype)
-        padded = np.concatenate([frames.llr, dense[:, :1]], axis=1)
-        dense[:, : steps * width] = padded.take(frames.places.ravel(), axis=1)
-        dense = dense.reshape(-1, piece * width)
-
-        def run(rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, ...]:
-            places = np.arange(rows.shape[1], dtype=np.int32).reshape(-1, width)
-            return self._kernel(
-                frames._replace(llr=np.ascontiguousarray(rows), places=places),
-                starts,
-                ends,
-                seams=True,
-            )
-
-        def handed_on(scores: np.ndarray, shift: int, outer: np.ndarray) -> np.ndarray:
-            moved = np.roll(scores, shift, axis=0)
-            moved[0 if shift > 0 else pieces - 1 :: pieces] = outer
-            with np.errstate(invalid="ignore"):
-                return moved - moved.max(axis=1, keepdims=True)
-
-        warm = min(self.warm_up, piece) * width
-        alpha = run(dense[:, -warm:], self.anywhere, self.anywhere)[2]
-        beta = run(dense[:, :warm], self.anywhere, self.anywhere)[3]
-        starts, ends = handed_on(alpha, 1, self.start), handed_on(beta, -1, self.anywhere)
-        out, likelihood, alpha, beta = run(dense, starts, ends)
-        rounding = 200 * float(np.finfo(self.dtype).eps)
-        for _ in range(pieces):
-            new = handed_on(alpha, 1, self.start), handed_on(beta, -1, self.anywhere)
-            same = np.isclose(new, (starts, ends), rounding, rounding, equal_nan=True).all(
-                axis=(0, 2)
-            )
-            if same.all():
-                break
-            redo, (starts[~same], ends[~same]) = ~same, (x[~same] for x in new)
-            out[redo], likelihood[redo], alpha[redo], beta[redo] = run(
-                dense[redo], starts[redo], ends[redo]
-            )
-        return out.reshape(count, pieces * piece, -1)[:, :steps], likelihood
-
-    def _circles(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        """A tail-biting frame is a sum over the states in which it may start and end."""
-        count, states = len(frames.llr), self.code.states
-        plus = np.maximum if self.max_log else np.logaddexp
-        together = max(min((1 << 21) // (count * max(frames.llr.shape[1], states)), states), 1)
-        totals = np.array(-np.inf)
-        for first in range(0, states, together):
-            some = np.arange(first, min(first + together, states))
-            edge, rows = (
-                only(some.repeat(count), states, self.dtype),
-                np.tile(frames.llr, (len(some), 1)),
-            )
-            out, _, _, _ = self._kernel(frames._replace(llr=rows), edge, edge, apart=True)
-            out = np.fmax(out, -np.inf).reshape(
-                len(some), count, self.steps, -1, 2
-            )  # NaN: no circle
-            totals = plus(totals, plus.reduce(out))
-        return totals[..., 0] - totals[..., 1], totals.max(axis=-1)

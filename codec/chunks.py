@@ -114,6 +114,7 @@ def _run_chunks(
     states: Array,
     coded: Array,
 ) -> Value:
+    tables, sizes = tables.reshape(tables.shape[0], 8, 256, 2), sizes.reshape(sizes.shape[0], 2)
     seen = Variable(constant(0, np.uint8, _HALF))
     state, read, written = Variable(constant(0, np.uint64)), Variable(0), Variable(0)
 

@@ -17,7 +17,7 @@ from dfree.kernels.forward_backward import Form, all_alphas
 from dfree.kernels.nbest import Graph, best_paths
 from dfree.kernels.vector import VECTOR_BYTES
 
-_WORKING_BYTES = 8 << 20
+_WORKING_BYTES, _CACHE_BYTES = 8 << 20, 3 << 19
 
 
 def list_viterbi(
@@ -86,8 +86,10 @@ def _lists(code: Code, llr: np.ndarray, count: int, length: int) -> tuple[np.nda
     dtype, steps = float_type(llr), length // code.inputs + code.tail_steps
     frame_bytes = (steps + 1) * (code.states * dtype.itemsize + 6 * count)
     check_scratch(frame_bytes, f"a list of {count} for {length} bits of {code.short}")
-    lanes = VECTOR_BYTES // dtype.itemsize if frame_bytes < _WORKING_BYTES else 1
-    together = max(_WORKING_BYTES // frame_bytes // lanes, 1) * lanes
+    # Tracing paths back is quick only while the scores of a vector of frames stay in cache.
+    widths = (VECTOR_BYTES // dtype.itemsize, 2)
+    lanes = next((n for n in widths if n * frame_bytes < _CACHE_BYTES), 1)
+    together = max(_CACHE_BYTES // 2 // frame_bytes // lanes, 1) * lanes
     messages, scores = (
         np.zeros((len(llr), count, length), np.uint8),
         np.full((len(llr), count), -np.inf),
@@ -134,7 +136,7 @@ def _search(
         np.empty((vectors, steps, len(tables.labels), lanes), llr.dtype),
         np.empty(vectors * lanes),
     )
-    form = Form("max", llr.dtype.name, lanes, code.inputs, tables.width, None)
+    form = Form("max", llr.dtype.name, lanes, code.inputs, tables.width, ())
     all_alphas(form).run(
         tables.labels, tables.into, frames.places, frames.llr, starts, alpha, local, removed
     )

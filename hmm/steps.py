@@ -59,10 +59,10 @@ class Rows:
     ) -> Value:
         return across(combine, self.ring._replace(plus=combine).total(self.vectors, vector))
 
-    def emitted(self, emission: Array, offset: Value, v: int | Value) -> Value:
-        """A vector of emission scores. Reading on into the next step beats a masked load."""
-        scores = emission.load_within(offset + v * self.lanes, self.lanes, 0, emission.size)
-        return select(constant(range(self.lanes)) + v * self.lanes < self.states, scores, -np.inf)
+    def read(self, array: Array, offset: Value, v: int | Value, fill: float = -np.inf) -> Value:
+        """A vector of an unpadded row. Reading on into the next row beats a masked load."""
+        scores = array.load_within(offset + v * self.lanes, self.lanes, 0, array.size)
+        return select(constant(range(self.lanes)) + v * self.lanes < self.states, scores, fill)
 
     def predict(self, links: Links, current: Array, out: Array) -> None:
         """out[j] = plus over i of times(current[i], transition[i, j])."""
@@ -105,25 +105,29 @@ class Rows:
         self, forwards: Links, backwards: Links, history: Array, row: Value, state: Value
     ) -> Value:
         """The state before `state` on its survivor, given that step's scores."""
-        best, top = Variable(0), Variable(constant(-np.inf, np.float64))
-
-        def consider(source: int | Value, weight: Value) -> None:
-            score = history.load(row + source) + weight
-            best.set(select(score > top, source, best))
-            top.set(maximum(top, score))
-
+        weights, first, sources = forwards
         if self.layout.sparse:
-            weights, first, sources = forwards
+            best, top = Variable(0), Variable(constant(-np.inf, np.float64))
             for edge in loop(first[state], first[state + 1]):
-                consider(sources[edge], weights[edge])
-        elif isinstance(self.size, int) and self.size <= 4:
-            for source in range(self.size):
-                consider(source, backwards[0].load(state * self.size + source))
-        else:
-            return self.best(
-                lambda v: self.at(history, row, v) + self.at(backwards[0], state * self.size, v)
-            )[0]
-        return best.get()
+                score = history.load(row + sources[edge]) + weights[edge]
+                best.set(select(score > top, sources[edge], best))
+                top.set(maximum(top, score))
+            return best.get()
+        if isinstance(self.size, int) and self.size == self.lanes:
+            # Find every state's source, which need not wait for the state, and then pick one.
+            scores = [
+                history.load(row + i) + self.at(weights, i * self.size, 0) for i in range(self.size)
+            ]
+            highest, source = scores[0], constant(0, np.int64, self.lanes)
+            for i in range(1, self.size):
+                source, highest = (
+                    select(scores[i] > highest, i, source),
+                    maximum(highest, scores[i]),
+                )
+            return source.astype(np.uint8).view(f"u{self.size}").astype(np.int64) >> 8 * state & 255
+        return self.best(
+            lambda v: self.at(history, row, v) + self.at(backwards[0], state * self.size, v)
+        )[0]
 
 
 @kernel
@@ -148,7 +152,7 @@ def viterbi_paths(layout: Layout, *arrays: Array) -> None:
             rows.set(predicted, lambda v: checkpoints[number, v])
             for i in loop(length):
                 for v in rows.each():
-                    current[v] = predicted[v] + rows.emitted(
+                    current[v] = predicted[v] + rows.read(
                         emission, emission.offset((sequence, begin + i, 0)), v
                     )
                     history.store(i * rows.size + v * layout.lanes, current[v])
@@ -186,7 +190,7 @@ class _Pass:
     def observe(self, sequence: Value, step: Value) -> None:
         """current = predicted, times this step's emissions."""
         rows, offset = self.rows, self.emission.offset((sequence, step, 0))
-        rows.set(self.emitted, lambda v: rows.emitted(self.emission, offset, v))
+        rows.set(self.emitted, lambda v: rows.read(self.emission, offset, v))
         if not self.linear:
             rows.set(self.current, lambda v: self.predicted[v] + self.emitted[v])
             top = rows.fold(maximum, self.current.__getitem__)
@@ -232,7 +236,14 @@ def sum_paths(variant: tuple[Layout, str, bool], *arrays: Array) -> None:
     rows = Rows(layout, ring, emission.shape[2], start.size)
     work, (plus, times, nothing) = _Pass(rows, emission), rows.ring
     over = operator.truediv if work.linear else operator.sub
-    alpha, lane = rows.new(), constant(range(layout.lanes))
+    alpha, earlier = rows.new(), rows.new()
+
+    def fetch(sequence: Value, step: Value) -> None:
+        """Read a row before the next is rewritten: a load that overlaps a store stalls."""
+        rows.set(
+            earlier,
+            lambda v: rows.read(posteriors, posteriors.offset((sequence, step, 0)), v, nothing),
+        )
 
     def keep(
         sequence: Value, step: Value, vector: Callable[[int | Value], Value], spill: bool
@@ -254,13 +265,13 @@ def sum_paths(variant: tuple[Layout, str, bool], *arrays: Array) -> None:
         total = work.total(lambda v: rows.at(end, 0, v))
         likelihood = work.removed + (log(total) if work.linear else total)
         work.begin(end)
-        for step in countdown(select(posteriors.size > 0, lengths[sequence], 0)):
+        kept = select(posteriors.size > 0, lengths[sequence], 0)
+        with when(kept > 0):
+            fetch(sequence, kept - 1)
+        for step in countdown(kept):
             offset = posteriors.offset((sequence, step, 0))
-            for v in rows.each():
-                kept = posteriors.load_within(
-                    offset + v * layout.lanes, layout.lanes, 0, offset + rows.states
-                )
-                alpha[v] = select(lane + v * layout.lanes < rows.states, kept, nothing)
+            rows.set(alpha, earlier.__getitem__)
+            fetch(sequence, maximum(step - 1, 0))
             norm = work.checked(rows.fold(plus, lambda v: times(alpha[v], work.predicted[v])))
             share = over(1.0 if work.linear else 0.0, norm)
             if with_flows:

@@ -1,22 +1,25 @@
 """The forward and backward recursions over a code's trellis, one frame a lane.
 
-Scores are logarithms, at most 0. With the `max` semiring the forward pass is Viterbi's.
+With the `max` semiring the forward pass is Viterbi's. `log` and `sum` both give exact sums: `sum`
+multiplies float64 probabilities, which is faster, and returns NaN where they come near underflow.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dfree.kernels.compiler import kernel
 from dfree.kernels.flow import Variable, countdown, loop, when
+from dfree.kernels.functions import exp, log
 from dfree.kernels.lanes import Columns
 from dfree.kernels.memory import Array, local, scratch
-from dfree.kernels.recursion import SEMIRINGS, Branches, checkpointed, each
-from dfree.kernels.shuffles import concatenate
-from dfree.kernels.vector import Value, across, constant, maximum, minimum, select, tree
+from dfree.kernels.recursion import SEMIRINGS, Branches, checkpointed
+from dfree.kernels.vector import Value, constant, maximum, minimum, select, tree
+
+_SAFE = 1e-140  # a total over this cannot have lost anything that matters to underflow
 
 
 class Form(NamedTuple):
@@ -25,13 +28,17 @@ class Form(NamedTuple):
     lanes: int
     inputs: int
     width: int  # bits in a label, each with an LLR a step
-    states: int | None  # a small trellis is unrolled
+    next_states: tuple[tuple[int, ...], ...]  # of a trellis that is small enough to unroll
     extrinsic: bool = False  # give each label bit's extrinsic LLR, not the message's posterior
     apart: bool = False  # give the log-likelihoods of a 0 and of a 1, not their difference
 
     @property
     def results(self) -> int:
         return (self.width if self.extrinsic else self.inputs) * (1 + self.apart)
+
+    @property
+    def working(self) -> str:
+        return "float64" if self.ring == "sum" else self.dtype
 
     @property
     def result_type(self) -> str:
@@ -41,14 +48,18 @@ class Form(NamedTuple):
 class Passes:
     def __init__(self, form: Form, labels: Array, into: Array, places: Array, llr: Array) -> None:
         self.form, self.ring, self.fan = form, SEMIRINGS[form.ring], 1 << form.inputs
-        self.states = form.states or into.shape[0]
-        # Adding logs is a long chain of operations, so several states go through it abreast.
-        self.abreast = 1 if form.ring == "max" or form.lanes == 1 else min(form.states or 4, 4)
+        self.states = len(form.next_states) or into.shape[0]
         self.into, self.steps = into.reshape(self.states, self.fan), places.shape[0]
         self.places = places.reshape(self.steps, form.width)
-        self.branches = Branches(self.ring, labels, form.dtype, form.width, form.lanes)
+        self.branches = Branches(self.ring, labels, form.working, form.width, form.lanes)
         self.symbols = Columns(form.dtype, llr.shape[1], form.lanes)
-        self.level = Variable(constant(0, form.dtype, form.lanes))  # the best of the latest scores
+        self.linear = form.ring == "sum"
+        self.nothing, self.one = (
+            constant(x, form.working, form.lanes) for x in (self.ring.nothing, self.linear)
+        )
+        self.level = Variable(self.one)  # the best of the latest scores
+        self.spare = local(form.working, 1, lanes=form.lanes)
+        self.unsafe = Variable(constant(False, bool, form.lanes))
 
     def read(self, llr: Array, first: Value, count: Value) -> None:
         self.symbols.read(llr, first, count)
@@ -57,42 +68,47 @@ class Passes:
     def score(self, step: Value) -> None:
         """Only a contradicted LLR costs, so that ±inf is a known bit."""
         llrs = [self.symbols[self.places[step, j]] for j in range(self.form.width)]
-        self.branches.update([(minimum(0, llr), minimum(0, -llr)) for llr in llrs])
+        if not self.linear:
+            self.branches.update([(minimum(llr, 0), minimum(-llr, 0)) for llr in llrs])
+            return
+        pairs = []
+        for llr in llrs:
+            known = abs(llr) == np.inf
+            self.unsafe.set(self.unsafe | ~(known | (abs(llr) < 80)))  # the range of float32's exp
+            against = select(known, 0, exp(-abs(llr))).astype(np.float64)
+            pairs.append((select(llr < 0, against, 1), select(llr < 0, 1, against)))
+        self.branches.update(pairs)
+
+    def inverse(self, level: Value) -> Value:
+        return 1 / level if self.linear else -level
+
+    def along(
+        self, edges: Array, nodes: Sequence[Sequence[int]], paths: Array, row: Value
+    ) -> Iterator[tuple[int | Value, list[Value]]]:
+        """Each state, and the paths along its edges. Where their `nodes` are known now, the row
+        stays in registers."""
+        first, scores = paths.offset((row, 0)), self.branches.scores
+        held = [paths[row, state] for state in range(len(nodes))]
+        for state, ends in enumerate(nodes):
+            labels = (scores.load(edges[state, i] >> 32, scores.lanes) for i in range(self.fan))
+            yield state, list(map(self.ring.times, (held[end] for end in ends), labels))
+        for index in () if nodes else loop(self.states):
+            yield (
+                index,
+                [self.branches.extend(paths, first, edges[index, i]) for i in range(self.fan)],
+            )
 
     def forward(self, step: Value, alpha: Array, row: Value, following: Value) -> None:
-        """Make one row of `alpha` from another, less the best score of the old row."""
+        """Make one row of `alpha` from another, relative to the best score of the old row."""
         self.score(step)
-        best, before = Variable(self.nothing), alpha.offset((row, 0))
-        for states in self.each():
-            ways = [
-                concatenate(
-                    [self.branches.extend(alpha, before, self.into[state, i]) for state in states]
-                )
-                for i in range(self.fan)
-            ]
-            self.keep(tree(self.ring.plus, ways), self.level, alpha, following, states, best)
-        self.level.set(across(maximum, best, self.form.lanes))
-
-    @property
-    def nothing(self) -> Value:
-        return constant(-np.inf, self.form.dtype, self.form.lanes * self.abreast)
-
-    def each(self) -> Iterator[list[int | Value]]:
-        for turn in each(self.states // self.abreast):
-            yield [turn * self.abreast + i for i in range(self.abreast)]
-
-    def keep(
-        self,
-        scores: Value,
-        level: Value,
-        paths: Array,
-        row: Value,
-        states: list[int | Value],
-        best: Variable,
-    ) -> None:
-        scores = scores - concatenate([level] * self.abreast)
-        paths.store(paths.offset((row, states[0])), scores)
-        best.set(maximum(best, scores))
+        best, scale = Variable(self.nothing), self.inverse(self.level)
+        moves = [(s, t) for s, targets in enumerate(self.form.next_states) for t in targets]
+        sources = [[s for s, t in moves if t == state] for state in range(len(moves) // self.fan)]
+        for state, ways in self.along(self.into, sources, alpha, row):
+            score = tree(self.ring.plus, ways)
+            alpha[following, state] = score = self.ring.times(score, scale)
+            best.set(maximum(best, score))
+        self.level.set(best)
 
     def edge(
         self, scores: Array, first: Value, count: Value, paths: Array, row: Value | int
@@ -102,12 +118,18 @@ class Passes:
             paths[row, state] = scores[0, state]
             for lane in loop(select(scores.shape[0] > 1, count, 0)):
                 paths.store(paths.offset((row, state)) + lane, scores[first + lane, state])
-        self.level.set(0)
+            if self.linear:
+                logs = paths[row, state]
+                paths[row, state] = select(logs > -700, exp(logs), 0)
+        self.level.set(self.one)
 
     def give(self, paths: Array, row: Value, scores: Array, first: Value, count: Value) -> None:
-        for lane in loop(select(scores.size > 0, count, 0)):
-            for state in loop(self.states):
-                scores[first + lane, state] = paths.load(paths.offset((row, state)) + lane)
+        for state in loop(select(scores.size > 0, self.states, 0)):
+            score = self.spare[0] = paths[row, state]
+            if self.linear:
+                self.spare[0] = select(score > 1e-300, log(score), -np.inf)
+            for lane in loop(count):
+                scores[first + lane, state] = self.spare.load(lane)
 
 
 @kernel
@@ -155,32 +177,34 @@ def forward_backward(
     starts: Array,
     ends: Array,
     out: Array,
-    likelihood: Array,
+    failed: Array,
     last_alpha: Array,
     first_beta: Array,
 ) -> None:
-    """The BCJR algorithm. It keeps `block` steps of forward scores, and remakes earlier ones."""
+    """The BCJR algorithm. It keeps `block` steps of forward scores, and remakes earlier ones.
+
+    A frame has `failed` if it has no path, holds NaN or is out of range for `sum`.
+    """
     passes, lanes = Passes(form, labels, into, places, llr), form.lanes
     ring, states, steps = passes.ring, passes.states, passes.steps
     blocks = (steps + block - 1) // block
-    alpha = scratch(form.dtype, block + 1, states, lanes=lanes)
-    checkpoints, levels = (
-        scratch(form.dtype, blocks, states, lanes=lanes),
-        scratch(form.dtype, blocks, lanes=lanes),
+    alpha, checkpoints, beta = (
+        scratch(form.working, rows, states, lanes=lanes) for rows in (block + 1, blocks, 2)
     )
-    beta = scratch(form.dtype, 2, states, lanes=lanes)
+    levels = scratch(form.working, blocks, lanes=lanes)
     backward = _Backward(passes, leaving, Columns(form.result_type, steps * form.results, lanes))
     for first in loop(0, llr.shape[0], lanes):
-        count, total = (
+        count, removed = (
             minimum(lanes, llr.shape[0] - first),
             Variable(constant(0, np.float64, lanes)),
         )
         passes.read(llr, first, count)
         passes.edge(ends, first, count, beta, steps & 1)
         passes.edge(starts, first, count, checkpoints, 0)
-        levels[0] = 0
-        backward.level.set(0)
+        levels[0] = passes.one
+        backward.level.set(passes.one)
         backward.removed.set(0)
+        passes.unsafe.set(False)
         for number, begin, length, first_time, backwards in checkpointed(steps, block):
             for state in loop(states):
                 alpha[0, state] = checkpoints[number, state]
@@ -188,9 +212,13 @@ def forward_backward(
             for i in loop(length):
                 if form.apart:
                     with when(first_time):
-                        backward.removed_before[begin + i] = total
-                total.set(total + select(first_time, passes.level, 0).astype(np.float64))
+                        backward.removed_before[begin + i] = removed
+                        removed.set(removed + passes.level.astype(np.float64))
                 passes.forward(begin + i, alpha, i, i + 1)
+                for j in range(form.width):
+                    llr.prefetch(
+                        llr.offset((first + lanes, 0)) + ((begin + i) * form.width + j) * lanes
+                    )
             with when(~backwards):
                 for state in loop(states):
                     checkpoints[number + 1, state] = alpha[length, state]
@@ -198,14 +226,14 @@ def forward_backward(
             with when(first_time & backwards):
                 passes.give(alpha, length, last_alpha, first, count)
                 through = ring.total(
-                    constant(0) + states, lambda s: alpha[length, s] + beta[steps & 1, s]
+                    constant(0) + states, lambda s: ring.times(alpha[length, s], beta[steps & 1, s])
                 )
-                total.set(total + through.astype(np.float64))
+                passes.unsafe.set(passes.unsafe | ~(through > ring.nothing))
             with when(backwards):
                 for i in countdown(length):
                     backward.step(begin + i, alpha, i, beta)
         passes.give(beta, constant(0), first_beta, first, count)
-        likelihood.store(first, total)
+        failed.store(first, passes.unsafe.astype(np.uint8))
         backward.out.write(out, first, count)
 
 
@@ -219,43 +247,47 @@ class _Backward:
             constant(0, np.float64, form.lanes)
         )  # from beta, and from each alpha
         self.removed_before = scratch(np.float64, passes.steps * form.apart, lanes=form.lanes)
-        self.by_label = scratch(form.dtype, passes.branches.labels.size, lanes=form.lanes)
+        self.by_label = scratch(form.working, passes.branches.labels.size, lanes=form.lanes)
 
     def step(self, step: Value, alpha: Array, row: Value, beta: Array) -> None:
         """Take `beta` back over a step, and weigh the branches of that step."""
         passes, form, ring = self.passes, self.passes.form, self.passes.ring
-        after = beta.offset((~step & 1, 0))
+        nothing, after = passes.nothing, beta.offset((~step & 1, 0))
+        scale = passes.inverse(self.level)
         passes.score(step)
-        best, totals = (
-            Variable(passes.nothing),
-            [Variable(passes.nothing) for _ in range(passes.fan)],
-        )
+        best, by_message = Variable(nothing), [Variable(nothing) for _ in range(passes.fan)]
         if form.extrinsic:
-            self.by_label.fill(-np.inf)
-        for states in passes.each():
-            before, onward = alpha.load(alpha.offset((row, states[0])), best.lanes), []
-            for message, total in enumerate(totals):
-                edges = [self.leaving[state, message] for state in states]
-                onward.append(
-                    concatenate([passes.branches.extend(beta, after, edge) for edge in edges])
-                )
-                total.set(ring.plus(total.get(), before + onward[-1]))
-                for state, edge in zip(states * form.extrinsic, edges, strict=False):
-                    around = alpha[row, state] + beta.load(after + (edge & 2**32 - 1), form.lanes)
-                    so_far = self.by_label.load(edge >> 32, form.lanes)
-                    self.by_label.store(edge >> 32, ring.plus(so_far, around))
-            passes.keep(tree(ring.plus, onward), self.level, beta, step & 1, states, best)
+            self.by_label.fill(nothing)
+        for state, onward in passes.along(self.leaving, form.next_states, beta, ~step & 1):
+            edges = [self.leaving[state, message] for message in range(passes.fan)]
+            before = alpha[row, state]
+            for edge, total, score in zip(edges, by_message, onward, strict=True):
+                if form.extrinsic:
+                    around = ring.times(before, beta.load(after + (edge & 2**32 - 1), form.lanes))
+                    self.by_label.store(
+                        edge >> 32, ring.plus(self.by_label.load(edge >> 32, form.lanes), around)
+                    )
+                else:
+                    total.set(ring.plus(total.get(), ring.times(before, score)))
+            beta[step & 1, state] = score = ring.times(tree(ring.plus, onward), scale)
+            best.set(maximum(best, score))
         if form.extrinsic:
             self._extrinsic(step)
         for i in range(0 if form.extrinsic else form.inputs):
-            sides = ([x.get() for u, x in enumerate(totals) if u >> i & 1 == b] for b in (0, 1))
-            self._give(step, i, *(across(ring.plus, tree(ring.plus, x), form.lanes) for x in sides))
+            zero, one = (
+                [x.get() for u, x in enumerate(by_message) if u >> i & 1 == b] for b in (0, 1)
+            )
+            self._give(step, i, tree(ring.plus, zero), tree(ring.plus, one))
         self.removed.set(self.removed + self.level.astype(np.float64))
-        self.level.set(across(maximum, best, form.lanes))
+        self.level.set(best)
 
     def _give(self, step: Value, bit: int, zero: Value, one: Value) -> None:
         form = self.passes.form
-        if not form.apart:
+        if self.passes.linear:
+            self.passes.unsafe.set(self.passes.unsafe | ~(zero + one > _SAFE))
+            llr = select(minimum(zero, one) > _SAFE, log(zero / one), np.nan)
+            self.out[step * form.results + bit] = llr
+        elif not form.apart:
             self.out[step * form.results + bit] = zero - one
         for value, total in enumerate((zero, one) * form.apart):
             removed = self.removed + self.removed_before[step]
@@ -264,13 +296,13 @@ class _Backward:
     def _extrinsic(self, step: Value) -> None:
         """Each bit's LLR from everything but its own, which is left out and never subtracted."""
         form, branches = self.passes.form, self.passes.branches
-        totals = local(form.dtype, form.width, 2, lanes=form.lanes)
-        totals.fill(-np.inf)
+        totals = local(form.working, form.width, 2, lanes=form.lanes)
+        totals.fill(self.passes.nothing)
         for number in loop(branches.labels.size):
             factors = branches.factors(number)
             for j in range(form.width):
                 score = tree(
-                    Value.__add__, [self.by_label[number], *factors[:j], *factors[j + 1 :]]
+                    self.passes.ring.times, [self.by_label[number], *factors[:j], *factors[j + 1 :]]
                 )
                 bit = branches.bit(number, j)
                 totals[j, bit] = self.passes.ring.plus(totals[j, bit], score)

@@ -38,13 +38,13 @@ def _cosine(square: np.ndarray) -> np.ndarray:
     return np.cos(np.sqrt(square))
 
 
-def log(x: Value) -> Value:
-    """The logarithm of positive, normal floats."""
+def log(x: Value, exponent: int = 0) -> Value:
+    """The logarithm of x · 2^exponent, for positive, normal floats."""
     whole, shift = np.dtype(f"i{x.dtype.itemsize}"), np.finfo(x.dtype).nmant
-    exponent = x.view(whole) - int(np.array(0.5**0.5, x.dtype).view(whole)) >> shift
-    rest = (x.view(whole) - (exponent << shift)).view(x.dtype) - 1
-    near_one = rest * _polynomial(rest, _log1p_ratio, 0.5**0.5 - 1, 2**0.5 - 1, 7, 17)
-    return call("fmuladd", exponent.astype(x.dtype), math.log(2), near_one)
+    power = x.view(whole) - int(np.array(0.5**0.5, x.dtype).view(whole)) >> shift
+    rest = (x.view(whole) - (power << shift)).view(x.dtype) - 1
+    ratio = _polynomial(rest, _log1p_ratio, 0.5**0.5 - 1, 2**0.5 - 1, 7, 17)
+    return call("fmuladd", rest, ratio, (power + exponent).astype(x.dtype) * math.log(2))
 
 
 def exp(x: Value) -> Value:
@@ -61,7 +61,7 @@ def log_add(a: Value, b: Value) -> Value:
     """log(e^a + e^b), where either may be -inf."""
     high = maximum(a, b)
     gap = minimum(a, b) - high
-    small = exp(gap)
+    small = exp(maximum(gap, -20 if gap.dtype.itemsize == 4 else -40))
     return select(gap > -40, high + small * _polynomial(small, _log1p_ratio, 0, 1, 7, 17), high)
 
 

@@ -68,9 +68,9 @@ def _search(
     count, steps = all_edges.shape[1:]
     # A plan is an earlier path, the step at which to leave it, and the edge or the last node.
     plans, opening_plans = np.zeros((count, 3), np.int64), np.zeros((count, 3), np.int64)
-    opening = np.empty(count)
+    opening, ways = np.empty(count), np.empty(len(source))
     for frame in range(len(all_edges)):
-        vector, lane = divmod(frame, alphas.shape[3])
+        vector, lane = frame // alphas.shape[3], np.uint64(frame % alphas.shape[3])
         alpha, local = alphas[vector], locals_[vector]
         edges, last, scores = all_edges[frame], all_last[frame], all_scores[frame]
         for node in range(ends.shape[1]):
@@ -88,22 +88,16 @@ def _search(
                 edges[rank, step], node = node, source[node]
             while step > 0 and not (rank and step < steps and node == source[edges[0, step]]):
                 step -= 1
-                best, chosen = -np.inf, 0
-                for edge in range(first[node], first[node + 1]):
-                    way = (
-                        alpha[step, source[edge], lane]
-                        + weight[edge]
-                        + local[step, column[edge], lane]
-                    )
-                    chosen, best = (edge if way > best else chosen), max(way, best)
-                for edge in range(first[node], first[node + 1]):
-                    way = (
-                        alpha[step, source[edge], lane]
-                        + weight[edge]
-                        + local[step, column[edge], lane]
-                    )
-                    if (scores[rank] + (way - best) > scores[-1]) & (edge != chosen):
-                        _offer(scores, plans, rank, scores[rank] + (way - best), (rank, step, edge))
+                low, now, best, chosen = first[node], np.uint64(step), -np.inf, 0
+                for i in range(first[node + 1] - low):
+                    edge = np.uint64(low + i)
+                    way = alpha[now, np.uint64(source[edge]), lane] + weight[edge]
+                    way = ways[i] = way + local[now, np.uint64(column[edge]), lane]
+                    chosen, best = (low + i if way > best else chosen), max(way, best)
+                for i in range(first[node + 1] - low):
+                    score = scores[rank] + (ways[i] - best)
+                    if (score > scores[-1]) & (low + i != chosen):
+                        _offer(scores, plans, rank, score, (rank, step, low + i))
                 edges[rank, step], node = chosen, source[chosen]
             # From where it meets the best path, it has that path's edges and ways to leave it.
             for earlier in range(step):

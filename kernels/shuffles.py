@@ -25,7 +25,6 @@ def deal(vectors: Sequence[Value]) -> list[Value]:
 
 
 def concatenate(vectors: Sequence[Value]) -> Value:
-    """One long vector. Its parts go through each operation side by side, which hides latency."""
     return tree(lambda a, b: shuffle(a, b, range(2 * a.lanes)), vectors)
 
 

@@ -209,9 +209,9 @@ def tree(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> V
     )
 
 
-def across(combine: Callable[[Value, Value], Value], x: Value, lanes: int = 1) -> Value:
-    """The lanes of `x` combined into a scalar, or its parts into a vector of `lanes`."""
-    while x.lanes > lanes:
+def across(combine: Callable[[Value, Value], Value], x: Value) -> Value:
+    """All the lanes of `x` combined into a scalar."""
+    while x.lanes > 1:
         half = x.lanes // 2
         x = combine(shuffle(x, None, range(half)), shuffle(x, None, range(half, x.lanes)))
     return x

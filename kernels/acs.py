@@ -13,12 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dfree.kernels.flow import Variable, either, loop
+from dfree.kernels.flow import Variable, either, loop, when
 from dfree.kernels.memory import Array, local, scratch
 from dfree.kernels.shape import Shape
 from dfree.kernels.shuffles import deal, gather
 from dfree.kernels.vector import Value, across, cast, constant, maximum, minimum, select, tree
 
+_FLOAT_PASSES = 8  # between normalisations
 GIVEN = 4  # in a `known` entry: the low bits say which tag bits are known, the next their values
 
 
@@ -85,14 +86,12 @@ class Forward:
         self.now = Variable(0)  # which half of `both` is current
         self.tags = scratch(shape.word, passes, shape.words, lanes=shape.lanes)
         self.costs = local(shape.metric, shape.cost_slot(shape.radix, 0), lanes=shape.lanes)
-        self.lowest = Variable(constant(0, shape.metric, shape.frames))
         self.removed = Variable(constant(0, np.float64, shape.frames))
 
     def restart(self, metrics: Callable[[Value], Value]) -> None:
         """Begin from the given vectors of metrics, as `normalise` leaves them."""
         for vector in loop(self.vectors):
             self.both[self.now, vector] = metrics(vector)
-        self.lowest.set(0)
         self.removed.set(0)
 
     def metric(self, vector: Value) -> Value:
@@ -121,22 +120,26 @@ class Forward:
 
     def advance(self, index: Value, symbols: list[Value], guarded: Value, known: Array) -> None:
         """Run pass `index` on its symbols. Where `guarded`, some leaving bits are `known`."""
-        level = self._tabulate(symbols)
+        if (
+            self.shape.floating
+        ):  # the best path restarts from exactly 0, so rounding cannot build up
+            with when(index % _FLOAT_PASSES == _FLOAT_PASSES - 1):
+                self.normalise()
+        self._tabulate(symbols)
         either(
             guarded,
-            lambda: self._run_groups(index, level, known[index]),
-            lambda: self._run_groups(index, level, None),
+            lambda: self._run_groups(index, known[index]),
+            lambda: self._run_groups(index, None),
         )
         self.now.set(1 - self.now)
 
-    def _run_groups(self, index: Value, level: Value, known: Value | None) -> None:
+    def _run_groups(self, index: Value, known: Value | None) -> None:
         shape = self.shape
-        lowest = Variable(constant(-1, shape.word, shape.lanes))
         together = max(shape.tags_per_word // shape.members, 1)  # groups whose tags fill a word
         for turn in loop(shape.groups // together):
             survivors = []
             for group in (turn * together + i for i in range(together)):
-                paths = self._load(group, level)
+                paths = self._load(group)
                 for step in range(shape.radix):
                     given = None if known is None else known >> step * shape.inputs
                     cost = functools.partial(self._branch_cost, group, step)
@@ -144,25 +147,17 @@ class Forward:
                 self._store(group, [path.metric for path in paths])
                 survivors += paths
             self._pack(index, turn, survivors)
-            if shape.floating:
-                metrics = [_ordinal(path.metric) for path in survivors]
-                lowest.set(minimum(lowest, tree(minimum, metrics)))
-        self.lowest.set(
-            (lowest if shape.width == 1 else across(minimum, lowest)).view(shape.metric)
-        )
 
-    def _tabulate(self, symbols: list[Value]) -> Value:
-        """Work out the cost of every label in the pass, and the level to take off the metrics."""
-        shape = self.shape
-        level = self._level()
+    def _tabulate(self, symbols: list[Value]) -> None:
+        """Work out the cost of every label in the pass. Integers also shed a level every pass."""
+        shape, level = self.shape, constant(0)
         symbols = [cast(y, shape.metric, shape.frames) for y in symbols]
-        removed = level
         if not shape.floating:
             symbols = [y << self.scale - 1 for y in symbols]
             # All paths may end the pass on an odd half. Taking that off keeps the tags clean.
             shared = functools.reduce(operator.add, symbols)
-            level = level + (shared - self._untagged(shared))
-            removed = level + shared
+            level = self._level() + (shared - self._untagged(shared))
+            self._remove(level + shared)
         for step in range(shape.radix):
             for part, outputs in enumerate(shape.parts):
                 costs = [constant(-0.0, shape.metric, shape.lanes)]
@@ -173,8 +168,6 @@ class Forward:
                     costs = [cost + bit_cost for bit_cost in bit_costs for cost in costs]
                 for label, cost in enumerate(costs):
                     self.costs[shape.cost_slot(step, part) + label] = cost
-        self._remove(removed)
-        return level
 
     def _bit_costs(self, y: Value, step: int, output: int) -> tuple[Value, Value]:
         """What a 0 and a 1 cost. Floats charge only disagreement, so that ±inf is a known bit."""
@@ -203,13 +196,11 @@ class Forward:
             costs.append(self.costs.load(slot, shape.lanes))
         return functools.reduce(operator.add, costs)
 
-    def _load(self, group: Value, level: Value) -> list[Path]:
+    def _load(self, group: Value) -> list[Path]:
         shape = self.shape
         metrics = [self.both[self.now, group * shape.members + i] for i in range(shape.members)]
         if shape.width > 1:
             metrics = deal(metrics)
-        if shape.floating:  # the best path restarts from exactly 0, so rounding cannot build up
-            metrics = [metric - level for metric in metrics]
         if shape.tags_in_metrics:
             return [Path(self._untagged(metric) | i, None) for i, metric in enumerate(metrics)]
         return [Path(x, constant(i, shape.word, shape.lanes)) for i, x in enumerate(metrics)]
@@ -240,7 +231,13 @@ class Forward:
     def _level(self) -> Value:
         """A metric to measure the others from: the lowest float, or state 0's integer."""
         if self.shape.floating:
-            return self.lowest.get()
+            lowest = Variable(_ordinal(self.metric(constant(0))))
+            for first in loop(0, self.vectors, size := min(self.vectors, 8)):
+                some = [_ordinal(self.metric(first + i)) for i in range(size)]
+                lowest.set(minimum(lowest, tree(minimum, some)))
+            return (lowest if self.shape.width == 1 else across(minimum, lowest)).view(
+                self.shape.metric
+            )
         return self._untagged(self.both.load(self.both.offset((self.now, 0)), self.shape.frames))
 
     def _remove(self, level: Value) -> None:

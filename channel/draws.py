@@ -133,8 +133,14 @@ def blocks(key: Value, first_frame: Value, out: Array, size: int) -> Iterator[tu
 
 
 def store_all(out: Array, offset: Value, vectors: list[Value]) -> None:
-    for i, vector in enumerate(vectors):
-        out.store_within(offset + i * vector.lanes, vector, 0, out.size)
+    """One test serves all the vectors, so that no branch comes between their computations."""
+    fits = offset + len(vectors) * vectors[0].lanes <= out.size
+    with when(fits):
+        for i, vector in enumerate(vectors):
+            out.store(offset + i * vector.lanes, vector)
+    with when(~fits):
+        for i, vector in enumerate(vectors):
+            out.store_within(offset + i * vector.lanes, vector, 0, out.size)
 
 
 @kernel

@@ -189,19 +189,18 @@ def _transmit(
     modulation, root = variant.modulation, call("sqrt", snr)
     span, vectors = LANES * modulation.bits, 4 // modulation.axes
     for block, offset in blocks(key, first, out, vectors * span):
-        noise, row = iter(block.normals(Purpose.NOISE)), block.frame - first
+        row, llrs = block.frame - first, []
         # Zeros pad a frame's last symbol. With one bit a symbol, reading on does no harm.
         end = coded.size if modulation.bits == 1 else coded.offset((row + 1, 0))
-        for i in range(vectors):
-            amplitude = root
-            if variant.fading:
-                place = gains.offset((row, (block.number * vectors + i) * LANES))
-                amplitude = root * gains.load_within(place, LANES, 0, gains.size)
-            sent = modulation.map_vector(coded.load_within(offset + i * span, span, 0, end))
-            received = [call("fmuladd", x, amplitude, next(noise)) for x in sent]
-            llr = modulation.demap_vector(
-                received, 2 * amplitude, amplitude * amplitude, variant.max_log
-            )
-            if variant.levels:
-                llr = [quantise(x, settings, variant.levels == "with zero") for x in llr]
-            store_all(out, offset + i * span, llr)
+        serial = [coded.load_within(offset + i * span, span, 0, end) for i in range(vectors)]
+        amplitudes = [root] * vectors
+        for i in range(vectors * variant.fading):
+            place = gains.offset((row, (block.number * vectors + i) * LANES))
+            amplitudes[i] = root * gains.load_within(place, LANES, 0, gains.size)
+        noise = iter(block.normals(Purpose.NOISE))
+        for bits, amplitude in zip(serial, amplitudes, strict=True):
+            received = [call("fmuladd", x, amplitude, next(noise)) for x in modulation.map_vector(bits)]
+            llrs += modulation.demap_vector(received, 2 * amplitude, amplitude * amplitude, variant.max_log)
+        if variant.levels:
+            llrs = [quantise(llr, settings, variant.levels == "with zero") for llr in llrs]
+        store_all(out, offset, llrs)

@@ -32,8 +32,8 @@ class Gaussian(Channel):
     max_log: bool = False
 
     def __post_init__(self) -> None:
-        if not abs(self.esn0_db) <= _MOST_DB:
-            raise ValueError(f"Es/N0 must be within ±{_MOST_DB} dB, not {self.esn0_db}")
+        if np.ndim(self.esn0_db) or not abs(self.esn0_db) <= _MOST_DB:
+            raise ValueError(f"Es/N0 must be one number within ±{_MOST_DB} dB, not {self.esn0_db}")
         _modulation(self.modulation)
 
     @property
@@ -199,8 +199,12 @@ def _transmit(
             amplitudes[i] = root * gains.load_within(place, LANES, 0, gains.size)
         noise = iter(block.normals(Purpose.NOISE))
         for bits, amplitude in zip(serial, amplitudes, strict=True):
-            received = [call("fmuladd", x, amplitude, next(noise)) for x in modulation.map_vector(bits)]
-            llrs += modulation.demap_vector(received, 2 * amplitude, amplitude * amplitude, variant.max_log)
+            received = [
+                call("fmuladd", x, amplitude, next(noise)) for x in modulation.map_vector(bits)
+            ]
+            llrs += modulation.demap_vector(
+                received, 2 * amplitude, amplitude * amplitude, variant.max_log
+            )
         if variant.levels:
             llrs = [quantise(llr, settings, variant.levels == "with zero") for llr in llrs]
         store_all(out, offset, llrs)

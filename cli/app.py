@@ -1,7 +1,6 @@
 """The `dfree` command: its verbs, and how it ends."""
 
 import logging
-import os
 import signal
 import sys
 import warnings
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from dfree.cli import bound, compare, decode, draw, encode, info, merge, plot, search, sweep
+from dfree.cli import bound, compare, decode, draw, encode, info, live, merge, plot, search, sweep
 
 
 class _Compiling(logging.Handler):
@@ -44,7 +43,7 @@ class _Group(click.Group):
                 )
                 return super().invoke(ctx)
         except BrokenPipeError:  # the reader has all that it wants
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            live.drop_stdout()
         except KeyboardInterrupt as stop:
             terminated = isinstance(stop, _Stopped) or isinstance(stop.__context__, _Stopped)
             ctx.exit(128 + (signal.SIGTERM if terminated else signal.SIGINT))

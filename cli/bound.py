@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import click
@@ -41,6 +42,10 @@ def command(codes: tuple[str, ...], plot: str | None, **settings: Any) -> None:
         for i, level in enumerate(first.levels):
             rows.append([f"{level:g}", *(f"{c.values[i]:.4e}" for c in columns)])
         click.echo("\n".join(align(rows)))
+        if any(math.inf in c.values for c in columns):
+            click.echo(
+                "inf: the series diverges at that noise level, so there is no bound.", err=True
+            )
     for limit in (c for c in curves if not len(c.values)):
         click.echo(f"{limit.name}: {limit.kind} limit at {limit.levels[0]:.2f} dB")
     if plot:

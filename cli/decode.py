@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from dfree.codec.formats import Source
     from dfree.codec.recording import Decoding
 
+_AS_QPSK = " (it was read as QPSK; for BPSK in complex samples, give only I)"
+
 
 class _NotFound(click.ClickException):
     """The input is well formed, but does not hold what was looked for."""
@@ -31,7 +33,12 @@ class _NotFound(click.ClickException):
 @click.option("--differential", is_flag=True, help="Undo NRZ-M after decoding.")
 @click.option("--qpsk", is_flag=True, help="With --sync: real values are I and Q, perhaps rotated.")
 @streams.FRAME_BITS
-@click.option("--output-format", type=streams.BIT_FORMATS, default="packed", help="Default packed.")
+@click.option(
+    "--output-format",
+    type=click.Choice(["packed", "bits", "text"]),
+    default="packed",
+    help="Default packed.",
+)
 @options.figure
 def command(
     code: str,
@@ -62,15 +69,16 @@ def command(
             known, source, skipped = recording.identify_source(source)
             if known is None:
                 raise _NotFound(
-                    "no named code fits, in any order or inversion; check --format and --qpsk"
+                    "no named code fits, in any order or inversion; check --format"
+                    + (_AS_QPSK if source.qpsk else " and --qpsk")
                 )
             click.echo(str(known), err=output == "-")
             if output is None:
                 return
         settings["sync"] |= auto
-        signed = _with_polarity(known, source, one, **settings)
+        one = _polarity(known, source, one, **settings)
         decoding = recording.Decoding(
-            signed, source, **settings, whole_bytes=output_format == "packed"
+            known, source, one=one, **settings, whole_bytes=output_format == "packed"
         )
         written = writers.write_bits(
             file, _narrated(decoding, known, skipped), output_format, pad=False
@@ -85,9 +93,8 @@ def command(
         )
 
 
-def _with_polarity(code: Code, source: Source, one: str | None, **settings: Any) -> Code:
-    """The code that takes the source's values as LLRs."""
-    from dfree.codec.lock import inverse, is_transparent
+def _polarity(code: Code, source: Source, one: str | None, **settings: Any) -> str:
+    from dfree.codec.lock import is_transparent
 
     if one and source.hard:
         one = None  # bits have no sign to mistake
@@ -97,7 +104,7 @@ def _with_polarity(code: Code, source: Source, one: str | None, **settings: Any)
             "soft symbols decode in either polarity, so give --one positive (most SDR files) or"
             " --one negative (LLRs), or --sync with a --marker"
         )
-    return inverse(code) if (one or source.one or "positive") == "positive" else code
+    return one or source.one or "positive"
 
 
 def _narrated(decoding: Decoding, code: Code, skipped: int) -> Iterator[Any]:
@@ -130,7 +137,7 @@ def _report(decoding: Decoding, written: int) -> None:
     if sync and not sync.locks:
         raise _NotFound(
             f"no code lock in {decoding.symbols} symbols: they are noise, too few, or another"
-            " code or format. Try auto as the code"
+            f" code or format{_AS_QPSK * decoding.source.qpsk}. Try auto as the code"
         )
     ebn0_db, share = quality.ebn0_db, quality.corrected / max(quality.symbols, 1)
     lines = [
@@ -142,14 +149,11 @@ def _report(decoding: Decoding, written: int) -> None:
         *([f"Markers found: {framer.markers}"] if framer.width else []),
     ]
     click.echo("\n".join(lines), err=True)
-    if framer.width and not framer.markers:
-        raise _NotFound(
-            f"{'the code locked, but ' * bool(sync)}no marker was found;"
-            " check --marker and --differential"
-        )
     if decoding.looks_like_noise():
-        click.echo(
-            "Warning: the input fits this code no better than noise does; try --sync, or auto.",
-            err=True,
-        )
+        click.echo("Warning: this code fits no better than noise; try --sync, or auto.", err=True)
+    elif decoding.looks_inverted():
+        click.echo("Warning: the other polarity fits the start better; check --one.", err=True)
+    if framer.width and not framer.markers:
+        hint = "the code locked, but no marker" if sync else "without --sync, no marker"
+        raise _NotFound(f"{hint} was found; check --marker and --differential")
     click.echo(f"Bits written: {written}", err=True)

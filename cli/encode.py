@@ -11,7 +11,10 @@ from dfree.cli import streams
 @streams.ONE
 @streams.FRAME_BITS
 @click.option(
-    "--input-format", type=streams.BIT_FORMATS, default="packed", help="Default packed: any file."
+    "--input-format",
+    type=click.Choice(["packed", "bits", "text"]),
+    default="packed",
+    help="Default packed: any file.",
 )
 def command(
     code: str,
@@ -28,7 +31,7 @@ def command(
     the_code, form, one = Code(code), formats.format_of(output, form), one or "positive"
     data, meta = writers.sigmf_paths(output) if form == "sigmf" else (output, None)
     with streams.reading(source, str(data)) as given, streams.writing(str(data)) as file:
-        message = formats.read_bits(given, input_format == "packed", source)
+        message = formats.read_bits(given, input_format, source)
         writers.write_bits(file, recording.encode_chunks(the_code, message, frame_bits), form, one)
         if meta:
             writers.write_sigmf_meta(meta, f"{the_code}, with {one} for 1")

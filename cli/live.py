@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -23,8 +24,12 @@ def _summary(progress: Progress) -> str:
     return f"{done}, about " + (f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min") + " left"
 
 
+def drop_stdout() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 @contextmanager
-def showing(axis: str) -> Iterator[Callable[[Progress], None]]:
+def showing(axis: str, outlive_reader: bool) -> Iterator[Callable[[Progress], None]]:
     """A callback for `sweep`. It prints each point once all those before it are done."""
     from dfree.sim.tables import PointTable
 
@@ -43,8 +48,13 @@ def showing(axis: str) -> Iterator[Callable[[Progress], None]]:
         nonlocal table, printed, logged
         table = table or PointTable([setup.link for setup in progress.setups], [axis])
         for point in progress.points[printed : progress.settled]:
-            if point.frames:
-                print(*[table.head()] * (not printed), table.line(point), sep="\n", flush=True)
+            lines = [table.head()] * (not printed) + [table.line(point)] if point.frames else []
+            try:
+                print(*lines, sep="\n", end="\n" * bool(lines), flush=True)
+            except BrokenPipeError:
+                if not outlive_reader:
+                    raise
+                drop_stdout()
             printed += 1
         if live:
             rows = [

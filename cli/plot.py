@@ -26,9 +26,10 @@ def command(
 ) -> None:
     """Draw the curves in results files."""
     plot = plot or str(Path(files[0]).with_suffix(".png"))
-    options.check_outputs(plot, *files)
     from dfree import plots, sim
 
+    results = sim.load(files)
+    options.check_outputs(plot, *files)
     axis = x if x in (None, "p") else f"{x}_db"
-    plots.save(plots.plot_rates(sim.load(files), rate or "ber", axis, not no_bounds, title), plot)
+    plots.save(plots.plot_rates(results, rate or "ber", axis, not no_bounds, title), plot)
     click.echo(f"Wrote {plot}", err=True)

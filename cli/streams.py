@@ -20,7 +20,6 @@ ONE = click.option(
 FRAME_BITS = click.option(
     "--frame-bits", type=int, help="The data is separate frames of this many message bits."
 )
-BIT_FORMATS = click.Choice(["packed", "bits"])
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def command(codes: tuple[str, ...], plot: str | None, rate: str | None, **settin
     options.check_outputs(plot, settings.get("out"))
     axis = next((name for name in ("p", "esn0_db") if name in settings), "ebn0_db")
     try:
-        with live.showing(axis) as show:
+        with live.showing(axis, outlive_reader=bool(plot or "out" in settings)) as show:
             results = sim.sweep(codes, **settings, progress=show)
     except sim.Interrupted as stop:
         kept = (

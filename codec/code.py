@@ -158,7 +158,7 @@ class Code:
             )
         if steps.start <= self.tail_steps:
             tail = f"the tail of {self.short} alone has {self.coded_length(0)}"
-            raise ValueError(f"{symbols} symbols are too few: {tail}")
+            raise ValueError(f"{symbols} symbols are too few: {tail}; time is the last axis")
         raise ValueError(
             f"no frame of {self.short} has {symbols} symbols; the nearest have"
             f" {self.sent(steps.start - 1)} and {self.sent(steps.start)}"

@@ -19,7 +19,7 @@ _NAMED = {"crc8": "07", "crc16": "1021", "crc24": "864cfb", "crc32": "04c11db7"}
 class CRC:
     """A CRC from a name (`crc8`, `crc16`, `crc24`, `crc32`) or a polynomial in hex.
 
-    The hex leaves out the top term, and has a digit for each 4 bits; `crc11:621` gives another
+    The hex leaves out the top term, and has two digits for each byte; `crc11:621` gives another
     width. The register starts at zero, takes the first bit first, and is sent as it ends.
 
     >>> CRC("crc8").append([1])
@@ -32,6 +32,11 @@ class CRC:
         if not found or not isinstance(text, str | CRC):
             raise ValueError(
                 f"{text!r} is no CRC; use {', '.join(_NAMED)}, or hex text such as '1021'"
+            )
+        if not found[1] and len(found[2]) % 2:
+            raise ValueError(
+                f"the width of the CRC {text!r} is unclear; leave out its top term and give the"
+                " width, as in crc16:1021 or crc11:621"
             )
         self.width, self.polynomial = int(found[1] or 4 * len(found[2])), int(found[2], 16)
         if not (

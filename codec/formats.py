@@ -68,15 +68,22 @@ def read_raw(file: Any, dtype: str | np.dtype, name: str) -> Iterator[np.ndarray
         )
 
 
-def read_bits(file: BinaryIO, packed: bool, name: str) -> Iterator[np.ndarray]:
-    chunks = read_raw(file, "u1", name)
-    return map(np.unpackbits, chunks) if packed else _only_bits(chunks, name)
+def read_bits(file: BinaryIO, form: str, name: str) -> Iterator[np.ndarray]:
+    chunks = _read_text(file, name) if form == "text" else read_raw(file, "u1", name)
+    return map(np.unpackbits, chunks) if form == "packed" else _only_bits(chunks, name)
 
 
 def read_symbols(file: BinaryIO, form: str, name: str) -> Source:
     """The symbols of an open file. `name` is for messages, and SigMF finds its files by it."""
     if form in ("bits", "packed"):
-        _, bits = _peek(read_bits(file, form == "packed", name), name, 1)
+        head, bits = _peek(read_bits(file, form, name), name, 1)
+        if (
+            form == "packed"
+            and len(head) > 1000
+            and head.any()
+            and not head.reshape(-1, 8)[:, :7].any()
+        ):
+            raise ValueError(f"{name} is read as packed, but its first bytes are all 0 or 1 (bits)")
         return Source(map(_signs, bits), "negative", True, padding=7 * (form == "packed"))
     if form in RAW:
         head, chunks = _peek(read_raw(file, "<c8" if form == "cf32" else RAW[form], name), name)
@@ -86,6 +93,7 @@ def read_symbols(file: BinaryIO, form: str, name: str) -> Source:
         head, chunks = _peek(readers[form](file, name), name)
         if np.isin(head, (0, 1)).all() and (head.any() or head.dtype.kind in "bu"):
             return Source(map(_signs, _only_bits(chunks, name)), "negative", True)
+    _check_centred(head, name)
     if head.dtype == np.uint8:
         return Source(((chunk ^ 128).view(np.int8) for chunk in chunks), "positive")
     if head.dtype.kind not in "ifc":
@@ -118,7 +126,7 @@ def _only_bits(chunks: Iterator[np.ndarray], name: str) -> Iterator[np.ndarray]:
             for i in np.flatnonzero((chunk != 0) & (chunk != 1))[:1]:
                 raise ValueError(
                     f"{name} is read as bits, one a value, but value {done + i} is {chunk[i]};"
-                    " give its true format"
+                    " check --format or --input-format"
                 )
         done += len(chunk)
         yield chunk
@@ -134,6 +142,24 @@ def _without_nan(chunks: Iterator[np.ndarray], name: str) -> Iterator[np.ndarray
             )
         done += len(chunk)
         yield chunk
+
+
+def _check_centred(head: np.ndarray, name: str) -> None:
+    """Levels from 0 up, probabilities or a column of indices would decode without complaint."""
+    if len(head) < ENOUGH_TO_JUDGE or head.dtype.kind == "c":
+        return
+    top, centre = head.max(), 128 * (head.dtype == np.uint8)
+    if (top < centre if centre else head.min() >= 0) and min(
+        np.mean(head < top / 4), np.mean(head > top / 2)
+    ) > 0.2:
+        raise ValueError(
+            f"the values of {name} run from {head.min():g} to {top:g}, but soft symbols lie either side"
+            f" of {centre}; centre them, or check --format"
+        )
+    if any((head[columns::columns] > head[:-columns:columns]).all() for columns in (2, 3)):
+        raise ValueError(
+            f"{name} seems to have a column of indices or times; keep only the symbols"
+        )
 
 
 def _check_raw(head: np.ndarray, form: str, name: str) -> None:

@@ -43,8 +43,9 @@ def _look_up(name: str, words: list[str]) -> str:
     """The text behind a name. Its variant, if one is given, is taken out of `words`."""
     if name not in NAMES:
         near = difflib.get_close_matches(name, NAMES, 1)
-        hint = f"did you mean {near[0]}? " if near else ""
-        raise ValueError(f"no code has that name; {hint}The names are {', '.join(NAMES)}")
+        hint = f"Did you mean {near[0]}? " if near else ""
+        hint = "Put spaces between codes. " if "," in name else hint
+        raise ValueError(f"no code has that name. {hint}The names are {', '.join(NAMES)}")
     variants = NAMES[name]
     for word in words:
         if word in variants:

@@ -26,7 +26,7 @@ def from_matlab(
         digits = str(int(number))
         if digits.strip("01234567") or int(digits, 8).bit_length() > length:
             raise ValueError(
-                f"{digits} is no octal number of {length} bits; write it as MATLAB does"
+                f"{digits} is no octal number of {length} bits; write it as MATLAB does, with no 0o"
             )
         return _reverse(int(digits, 8), length)
 

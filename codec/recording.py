@@ -11,14 +11,15 @@ from dfree.codec.encoder import StreamEncoder, encode
 from dfree.codec.formats import Source
 from dfree.codec.framer import Framer
 from dfree.codec.identify import Identifier
-from dfree.codec.lock import Detector, is_transparent
+from dfree.codec.lock import Detector, inverse, is_transparent, levels
 from dfree.codec.monitor import Monitor, Quality, block_sums
 from dfree.codec.stream import StreamDecoder
 from dfree.codec.sync import SyncDecoder
-from dfree.codec.viterbi import viterbi
+from dfree.codec.viterbi import viterbi, viterbi_details
 from dfree.codec.writers import regroup
 
 _KEPT_WHILE_IDENTIFYING = 1 << 23  # symbols
+_HEAD = 4096
 
 
 def check_framing(code: Code, frame_bits: int | None) -> None:
@@ -65,19 +66,25 @@ def identify_source(source: Source) -> tuple[Code | None, Source, int]:
 
 
 class Decoding:
-    """The decoding of a source of LLRs. Iterate over it once; then its records are complete."""
+    """The decoding of a source in which `one` is the sign of a 1.
+
+    Iterate over it once; then its records are complete.
+    """
 
     def __init__(
         self,
         code: Code,
         source: Source,
         *,
+        one: str = "negative",
         sync: bool = False,
         marker: str | None = None,
         differential: bool = False,
         frame_bits: int | None = None,
         whole_bytes: bool = True,
     ) -> None:
+        self.name, self._head = code.short, np.zeros(0, np.int8)
+        code = inverse(code) if one == "positive" else code  # cheaper than negating every value
         self.code, self.source, self.frame_bits, self.whole_bytes = (
             code,
             source,
@@ -117,9 +124,24 @@ class Decoding:
         detector = Detector(self.code)
         return self.symbols >= detector.window and bool(detector.excess(self.quality.totals) > 0)
 
+    def looks_inverted(self) -> bool:
+        """Whether the other polarity fits the known start clearly better."""
+        code = self.code.replace(termination="truncate")
+        steps = min(code.steps_for(len(self._head) + 1).start - 1, code.merge_steps)
+        free_start = self.sync or self.framer.width or self.framer.differential
+        if free_start or self.code.termination == "tailbite" or steps < 2 * code.constraint_length:
+            return False
+        head = levels(self._head[: code.sent(steps)])
+        ours, other = (
+            viterbi_details(code, x, length=steps * code.inputs).metric for x in (head, -head)
+        )
+        return bool(ours - other > 2.5 * np.abs(head).mean())
+
     def _counted(self) -> Iterator[np.ndarray]:
         for chunk in self.source.chunks:
             self.symbols += len(chunk)
+            if len(self._head) < _HEAD:
+                self._head = np.concatenate([self._head, chunk[:_HEAD]])
             yield chunk
 
     def _frames(self, length: int) -> Iterator[np.ndarray]:
@@ -175,6 +197,6 @@ class Decoding:
                 f"the message may have from {min(fits)} to {max(fits)} bits; give --frame-bits"
             )
         raise ValueError(
-            f"the input is cut off, or is not {code.short}: no message makes {self.symbols}"
+            f"the input is cut off, or is not {self.name}: no message makes {self.symbols}"
             " symbols. For a recording that starts or ends anywhere, add --sync"
         )

@@ -45,7 +45,8 @@ def search_codes(
     fraction = _fraction(rate)
     if fraction.numerator != 1 or not 1 < fraction.denominator <= limits.OUTPUTS:
         raise ValueError(
-            f"generators are searched at rate 1/n, not {rate}; search a puncturing for it"
+            f"generators are searched at rate 1/n, not {rate};"
+            f" to puncture a code instead, name it, as in k{length}"
         )
     outputs = fraction.denominator
     # Delaying one output changes no distance, so every generator may tap the current input.

@@ -103,13 +103,11 @@ class Gaussian:
 
     def prepare(self, observations: Any) -> np.ndarray:
         values, size = np.asarray(observations, float), self.means[0].size
-        if (
-            values.shape[1:] not in ((size,), self.means.shape[1:])
-            or not values.ndim
-            or not np.isfinite(values).all()
-        ):
+        if values.shape[1:] not in ((size,), self.means.shape[1:]) or not values.ndim:
+            raise ValueError(f"observations need {size} number(s) a step, not shape {values.shape}")
+        if not np.isfinite(values).all():
             raise ValueError(
-                f"observations must be finite, with {size} number(s) a step, not {values.shape}"
+                f"the observation at step {np.argwhere(~np.isfinite(values))[0, 0]} is not finite"
             )
         return values.reshape(len(values), size)
 

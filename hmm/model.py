@@ -144,6 +144,10 @@ class HMM:
             hasattr(sequence, "__len__") for sequence in sequences
         ):
             raise TypeError("fitting takes a list of sequences; put a single one in a list")
+        if isinstance(observations, np.ndarray) and observations.shape[1:] == (1,):
+            raise ValueError(
+                f"shape {observations.shape} is sequences of one step; put one sequence in a list"
+            )
         if not any(map(len, sequences)):
             raise ValueError("there is nothing to fit: every sequence is empty")
         return [self.emissions.prepare(sequence) for sequence in sequences if len(sequence)]

@@ -13,6 +13,10 @@ ENOUGH_TO_JUDGE = 64  # soft values that are all 0 or 1 before they count as har
 
 def as_frames(values: ArrayLike, what: str) -> np.ndarray:
     array = np.asarray(values)
+    if array is not values and np.ma.isMaskedArray(values):
+        raise TypeError(
+            f"{what} have a mask, which would be ignored; fill them first (an erasure is 0)"
+        )
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} must be real numbers, not {array.dtype}")
     if array.ndim == 0:
@@ -69,7 +73,7 @@ def check_not_bits(llr: np.ndarray) -> None:
     if 0 < ones < llr.size and ones == np.count_nonzero(llr):
         raise ValueError(
             "these soft values are all 0 or 1, so they are hard bits, and as log-likelihood"
-            " ratios they would decode to rubbish; pass hard=True, or 1 - 2 * bits"
+            " ratios they would decode to rubbish; pass hard=True, or 1.0 - 2.0 * bits"
         )
 
 

@@ -1,6 +1,7 @@
 """What all figures share: colours, axes, legends and files."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def for_print(name: str) -> str:
 def finish(ax: Axes, x: str, y: str, entries: list[tuple[Any, str]], title: str = "") -> Axes:
     """Labels, a grid, and a legend that covers no curve. Users' text is never read as math."""
     ax.set(xlabel=AXIS_LABELS.get(x, x), ylabel=AXIS_LABELS.get(y, y))
-    ax.set_title(title, fontsize="medium", parse_math=False, wrap=True)
+    ax.set_title(textwrap.fill(title, 70), fontsize="medium", parse_math=False)
     ax.grid(color="0.85", linewidth=0.6)
     ax.grid(which="minor", color="0.94", linewidth=0.4)
     ax.set_axisbelow(True)

@@ -134,8 +134,10 @@ def _evaluate(
     code, (axis, values) = as_code(code), the_axis(ebn0_db=ebn0_db, esn0_db=esn0_db, p=p)
     if decision not in ("soft", "hard"):
         raise ValueError(f"bounds hold for soft and hard decisions, not for {decision!r}")
-    if rate not in ("ber", "fer") or (rate == "fer" and frame_bits is None):
-        raise ValueError(f"the rate is ber, or fer with frame_bits, not {rate!r} alone")
+    if rate not in ("ber", "fer"):
+        raise ValueError(f"the rate is ber or fer, not {rate!r}")
+    if rate == "fer" and frame_bits is None:
+        raise ValueError("a bound on the FER needs the frame's length; give frame bits")
     if frame_bits is not None and code.termination != "zero":
         raise ValueError(f"these bounds hold only for zero-terminated frames, not for {code.short}")
     channel = channel or ("bsc" if axis == "p" else "awgn")

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfree.channel import AWGN, BEC, BSC, Channel, GilbertElliott, Quantiser, Rayleigh, Rice
 from dfree.channel.draws import Draws
-from dfree.kernels.checks import as_soft, check_no_nan
+from dfree.kernels.checks import ENOUGH_TO_JUDGE, as_soft, check_no_nan
 
 UserFunction = Callable[[np.ndarray, float, np.random.Generator], Any]
 
@@ -83,4 +83,10 @@ class UserChannel(Channel):
         if llr.shape != rows.shape:
             raise ValueError(f"your channel returned shape {llr.shape} for bits of {rows.shape}")
         check_no_nan(llr, "LLRs from your channel")
+        first_ones = llr.flat[:1024][rows.flat[:1024] == 1]
+        if len(first_ones) >= ENOUGH_TO_JUDGE and first_ones.min() > 0:
+            raise ValueError(
+                "your channel gives every 1 a positive LLR, but positive means 0. On uint8 bits"
+                " 1 - 2 * coded wraps round; write 1.0 - 2.0 * coded"
+            )
         return quantiser(llr) if quantiser else llr

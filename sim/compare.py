@@ -115,7 +115,10 @@ def _describe(
             uncoded = places[same[0]][0] if same else math.nan
         gain = uncoded - needed
         if link.kind in ("awgn", "bsc") and (bits := Modulation(link.modulation).bits) <= 2:
-            gap = needed - capacity_limit(link.bits_a_symbol / bits, link.decision[:4])
+            # A code that may err carries less information, and so needs less energy.
+            kept = 1 + ber * math.log2(ber) + (1 - ber) * math.log2(1 - ber)
+            limit = capacity_limit(kept * link.bits_a_symbol / bits, link.decision[:4])
+            gap = needed - limit - 10 * math.log10(kept)
     return Crossing(link, ber, axis, needed, low, high, gain, gap, link.branches_a_bit, note)
 
 

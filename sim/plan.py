@@ -30,8 +30,13 @@ def make_links(
     list_size: Any = None,
     crc: str | None = None,
     beam: Any = None,
+    **unknown: Any,
 ) -> dict[Link, channels.UserFunction | None]:
     """Every combination of the options, each with the user's channel function if it has one."""
+    for name in unknown:
+        raise TypeError(
+            f"there is no option {name}" + "; use dfree.plots" * (name in ("plot", "fer"))
+        )
     given = several(channel, "channel")
     named = {channels.canonical(c, channel_name): c if callable(c) else None for c in given}
     if len([*filter(callable, given)]) > len([*filter(None, named.values())]):
@@ -91,7 +96,10 @@ def the_axis(**given: Any) -> tuple[str, Any]:
     """The one of `ebn0_db`, `esn0_db` and `p` that was given, and its values."""
     axes = [(name, values) for name, values in given.items() if values is not None]
     if len(axes) != 1:
-        raise ValueError("give the noise levels as exactly one of Eb/N0, Es/N0 and p")
+        raise ValueError(
+            "give the noise levels as exactly one of --ebn0, --esn0 and --p (in Python: ebn0_db,"
+            " esn0_db and p)"
+        )
     return axes[0]
 
 

@@ -98,7 +98,7 @@ class PointTable:
             point.method.replace("importance", "IS"),
             *(_count(count) for count in (point.frames, point.frame_errors)),
             f"{ber.value:.2e}" if point.frame_errors else f"<{ber.high:.1e}",
-            f"±{ber.precision:.0%}" if ber.precision < 9.9 else "",
+            f"±{ber.precision:.0%}" if ber.precision < 0.995 else "wide" * bool(point.frame_errors),
             f"{fer.value:.2e}" if point.frame_errors else f"<{fer.high:.1e}",
             f"{speed:.0f}" if speed >= 10 else f"{speed:.2g}",
             stop or point.stop,

@@ -40,7 +40,7 @@ def test_the_main_job():
     assert result.stdout.count("precision") == len(sim.load("run.csv")) == 78
     assert "gain dB" in result.stdout and "\x1b" not in result.output
     run("plot run.csv --fer -o f.pdf")
-    run("plot run.csv --x esn0 -o f.svg")
+    run(r"plot run.csv --x esn0 -o f.svg --title '$\oops$'")
     assert [Path(f).read_bytes()[:4] for f in ("ber.png", "f.pdf", "f.svg")] == [
         b"\x89PNG",
         b"%PDF",
@@ -231,6 +231,14 @@ FLOATS = np.random.default_rng(0).standard_normal(20_000).astype("<f4")
         ((FLOATS * 40).astype("i1").tobytes(), "--format f32 --one positive", "other numbers"),
         (FLOATS.astype("<f8").tobytes(), "--format f32 --one positive", "other numbers"),
         ((FLOATS > 0).tobytes(), "--format u8", "0 and 1 (bits)"),
+        (((FLOATS > 0) * 7).astype("u1").tobytes(), "--format u8", "either side of 128"),
+        (
+            ((FLOATS > 0) * 0.8 + 0.1).astype("<f4").tobytes(),
+            "--format f32 --one positive",
+            "centre",
+        ),
+        ((FLOATS > 0).tobytes(), "--format packed", "0 or 1 (bits)"),
+        ("".join(f"{i},{x}\n" for i, x in enumerate(FLOATS)).encode(), "--format text", "indices"),
         (b"\0\1\1\7", "--format bits", "value 3 is 7"),
         (b"0.5\n1.5\nvolts\n", "--format text --one positive", "line 3"),
         (b"0,5\n-0,93\n", "--format text --one positive", "decimal point"),
@@ -245,6 +253,26 @@ def test_a_bad_recording_is_named_and_the_output_survives(data, options, message
     Path("out").write_text("precious")
     assert message in run(f"decode k7 in out {options}", 1 if "lock" in message else 2).stderr
     assert sorted(os.listdir()) == ["in", "out"] and Path("out").read_text() == "precious"
+
+
+def test_the_wrong_polarity_is_noticed():
+    coded = run(
+        "encode ccsds - - --format i8 --input-format text", stdin="10110 " * 40
+    ).stdout_bytes
+    right, wrong = (
+        run(f"decode ccsds - - --format i8 --one {one} --output-format text", stdin=coded)
+        for one in ("positive", "negative")
+    )
+    assert right.stdout == "10110" * 40 + "\n"
+    assert "Warning" not in right.stderr and "other polarity" in wrong.stderr
+
+
+def test_a_sweep_whose_reader_leaves_still_draws():
+    with subprocess.Popen(
+        [*DFREE, "sweep", "k3", "--ebn0", "1,2", "--plot", "a.png"], stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and Path("a.png").exists()
 
 
 def test_the_output_may_not_be_the_input():

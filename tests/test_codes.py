@@ -47,7 +47,7 @@ def test_canonical_text(text, canonical):
         ("191,133", "8 or a 9"),
         ("554,744", "133,171"),
         ("", "not an octal number"),
-        ("ccdss", "did you mean ccsds"),
+        ("ccdss", "Did you mean ccsds"),
         ("k7:4/5", "comes as 1/2"),
         ("7,5/3", "rows differ"),
         ("0,0", "never sent"),

@@ -240,6 +240,8 @@ def test_a_users_channel_runs_resumes_and_is_named(tmp_path):
         ({"channel": "bsc", "modulation": "qpsk"}, "carries bits"),
         ({"channel": lambda *_: 0}, "channel_name"),
         ({"channel": lambda coded, *_: coded[:, 1:] - 0.5, "channel_name": "x"}, "returned shape"),
+        ({"channel": lambda coded, *_: (1 - 2 * coded) * 1.0, "channel_name": "x"}, "wraps"),
+        ({"crc": "0x11021"}, "width"),
         ({"decision": "soft9"}, "no decision"),
         ({"frame_bits": 10**9}, "limit"),
         ({"codes": "23,35,0/0,5,13", "frame_bits": 101}, "2 bits a step"),

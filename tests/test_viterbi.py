@@ -175,6 +175,7 @@ def test_erasures_with_hard_input(rng):
         (np.ones(100), {"length": 50}, "50 bits make 112"),
         (np.ones(100), {"depth": -1}, "0 or more"),
         (np.ones(100), {"erasures": [3, 4]}, "booleans"),
+        (np.ma.array(np.ones(100), mask=True), {}, "mask"),
         (1.0, {}, "not one number"),
     ],
 )

@@ -54,10 +54,12 @@ def format_of(name: str, given: str | None) -> str:
     return found
 
 
-def read_raw(file: Any, dtype: str | np.dtype, name: str) -> Iterator[np.ndarray]:
+def read_raw(
+    file: Any, dtype: str | np.dtype, name: str, most: int = CHUNK
+) -> Iterator[np.ndarray]:
     """Values as soon as a pipe delivers them."""
     size, rest, total = np.dtype(dtype).itemsize, b"", 0
-    while data := file.read1(CHUNK * size):
+    while data := file.read1(most * size):
         total, data = total + len(data), rest + data
         rest = data[len(data) - len(data) % size :]
         yield np.frombuffer(data, dtype, len(data) // size)
@@ -69,7 +71,7 @@ def read_raw(file: Any, dtype: str | np.dtype, name: str) -> Iterator[np.ndarray
 
 
 def read_bits(file: BinaryIO, form: str, name: str) -> Iterator[np.ndarray]:
-    chunks = _read_text(file, name) if form == "text" else read_raw(file, "u1", name)
+    chunks = _read_text(file, name) if form == "text" else read_raw(file, "u1", name, CHUNK // 8)
     return map(np.unpackbits, chunks) if form == "packed" else _only_bits(chunks, name)
 
 
@@ -153,8 +155,8 @@ def _check_centred(head: np.ndarray, name: str) -> None:
         np.mean(head < top / 4), np.mean(head > top / 2)
     ) > 0.2:
         raise ValueError(
-            f"the values of {name} run from {head.min():g} to {top:g}, but soft symbols lie either side"
-            f" of {centre}; centre them, or check --format"
+            f"the values of {name} run from {head.min():g} to {top:g}, but soft symbols lie"
+            f" either side of {centre}; centre them, or check --format"
         )
     if any((head[columns::columns] > head[:-columns:columns]).all() for columns in (2, 3)):
         raise ValueError(

@@ -67,8 +67,8 @@ class Solver:
         code, count, steps = self.code, len(frames.llr), len(frames.places)
         lanes = 1 if count == 1 and code.states > 256 else self.lanes
         tables = tables_for(code, lanes, frames.with_message, frames.with_entering)
-        small = trellis(code).next_state if code.states << code.inputs <= 32 else np.zeros(0)
-        unrolled = tuple(map(tuple, small.tolist()))
+        small = code.states << code.inputs <= 32
+        unrolled = tuple(map(tuple, trellis(code).next_state.tolist())) if small else ()
         kind = (self.ring, self.dtype.name, lanes, code.inputs, tables.width, unrolled)
         form = Form(*kind, self.extrinsic, apart=code.termination == "tailbite")
         row_bytes = code.states * lanes * np.dtype(form.working).itemsize

@@ -14,7 +14,7 @@ from dfree.kernels.search import BAD_SYMBOL, UNKNOWN, Geometry, search_frames
 
 _PIECE = 4200  # steps in a lane at the most, so that a vector's tags stay near the core
 _SHORTEST_PIECE = 48
-_TAG_BYTES = 32 << 20  # for a trellis too large for lanes of frames
+_TAG_BYTES = 2 << 20  # for a trellis too large for lanes of frames
 NO_TAIL = 1 << 60
 ZERO, ANY = np.zeros(1, np.int64), np.full(1, UNKNOWN, np.int64)
 _NO_INITIAL, _NO_STATES, _NO_METRICS = np.zeros(0), np.zeros((0, 4), np.int64), np.zeros((0, 0))
@@ -54,7 +54,11 @@ class Searcher:
         message_bits = (trellis_of(self.registers).tail[:, None] ^ entering).astype(np.uint8)
         self._tables = (*self._label_tables(), message_bits, np.array(code.puncture, np.uint8))
         self._unit = math.lcm(shape.radix, code.period)
-        longest = _PIECE if shape.frames > 1 else _TAG_BYTES * 8 // (shape.states * code.inputs)
+        longest = (
+            _PIECE
+            if shape.frames > 1
+            else max(_TAG_BYTES * 8 // (shape.states * code.inputs), _PIECE)
+        )
         self._piece = max(longest // self._unit, 1) * self._unit
         self.longest = self._piece * shape.frames
         self._calls = functools.lru_cache(64)(self._plan_calls)

@@ -88,11 +88,11 @@ def viterbi_details(
 
 def disagreement(coded: np.ndarray, llr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The total size and the number of the LLRs that contradict the coded bits."""
-    ones = coded.view(bool)
-    too_high, too_low = ones & (llr > 0), ~ones & (llr < 0)
-    wide = np.float64 if llr.dtype.kind == "f" else np.int64
-    high, low = (np.where(mask, llr, 0).sum(-1, dtype=wide) for mask in (too_high, too_low))
-    return high - low, np.count_nonzero(too_high | too_low, axis=-1)
+    floating = llr.dtype.kind == "f"
+    wide = np.promote_types(llr.dtype, np.float32) if floating else f"i{min(2 * llr.itemsize, 8)}"
+    against = np.multiply(llr, 2 * coded.view(np.int8) - 1, dtype=wide)
+    wrong = np.bitwise_count(np.packbits(against > 0, axis=-1)).sum(axis=-1, dtype=np.int64)
+    return np.maximum(against, 0, out=against).sum(-1, np.float64 if floating else np.int64), wrong
 
 
 class _Job:

@@ -20,16 +20,14 @@ from numba.core.types import containers
 from numba.extending import intrinsic
 from numba.np.numpy_support import as_dtype
 
+from dfree.kernels.heap import keep_freed_blocks
 from dfree.kernels.memory import Array
 from dfree.kernels.vector import CPU_FEATURES, Value, cast, trace
 
 log = logging.getLogger("dfree.compile")
 _lock = threading.RLock()
 _waited = threading.local()
-
-# glibc hands freed blocks back to the system, to be faulted in again on the next call, until it
-# has seen one this large freed. Scratch memory would otherwise cost more than decoding.
-np.empty(30 << 20, np.uint8)
+keep_freed_blocks()
 
 
 def work_clock() -> float:

@@ -14,7 +14,7 @@ from dfree.kernels.vector import Operand, Value, call, cast, maximum, minimum, s
 def _fit(function: Callable, low: float, high: float, degree: int) -> list[float]:
     """Coefficients, lowest first, of the polynomial through the function's Chebyshev points."""
     series = Chebyshev.interpolate(function, degree, [low, high])
-    return series.convert(kind=Polynomial).coef.tolist()
+    return [float(x.real) for x in series.convert(kind=Polynomial).coef]
 
 
 def _polynomial(x: Value, function: Callable, low: float, high: float, *degrees: int) -> Value:

@@ -6,6 +6,7 @@ and `hard` decisions. Without `frame_bits` they are for the unterminated code. W
 for zero-terminated frames, and Eb/N0 charges the tail.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -187,9 +188,14 @@ def _chernoff(code: Code, pairwise: Pairwise, rate: str, steps: int | None) -> f
     return _union(code, pairwise, rate, steps, tight=False)
 
 
+@functools.lru_cache(16)
+def _free_distance(code: Code) -> int:
+    return spectrum(code, 1).free_distance
+
+
 def _lower(code: Code, pairwise: Pairwise, rate: str, steps: int | None) -> float:
     if steps is None:
-        distance, share = spectrum(code, 1).free_distance, 1 / code.period
+        distance, share = _free_distance(code), 1 / code.period
     else:
         distance, starts = frame_distance(code, steps)
         share = starts / steps

@@ -13,6 +13,7 @@ from dfree.channel import BEC, Channel, Interleaver, Quantiser
 from dfree.channel.draws import Draws
 from dfree.kernels.compiler import kernel, work_clock
 from dfree.kernels.flow import Variable, loop
+from dfree.kernels.heap import keep_freed_blocks
 from dfree.kernels.memory import Array
 from dfree.kernels.vector import call, constant
 from dfree.sim.channels import UserChannel, UserFunction
@@ -43,6 +44,7 @@ def batch_frames(link: Link) -> int:
 
 class Chain:
     def __init__(self, setup: Setup) -> None:
+        keep_freed_blocks(insist=True)
         self.link = link = setup.link
         self.code, self.batch = link.the_code, batch_frames(link)
         self.channel: Channel

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfree.codec.chunks import byte_tables
+from dfree.codec.chunks import Machine, byte_tables
 from dfree.codec.code import Code, as_code
-from dfree.codec.encoder import encode, unscramble
+from dfree.codec.encoder import encode
 from dfree.codec.events import fits_event_graph
 from dfree.codec.received import as_llr, take
 from dfree.codec.registers import Registers
@@ -67,8 +67,11 @@ def _follow(
     entering = np.empty(len(symbols), np.int64)
     _search(*_step_tables(code.registers.open_loop()), symbols, start, known, history, entering)
     bits = (entering[:, None] >> np.arange(code.inputs) & 1).astype(np.uint8).reshape(1, -1)
-    unscramble(code.registers, bits, np.array([start]))
-    return bits[0]
+    if not code.feedback:
+        return bits[0]
+    message = np.empty_like(bits)
+    Machine(code.registers.unscrambler()).run(bits, np.array([start]), message)
+    return message[0]
 
 
 def _circles(code: Code, symbols: np.ndarray, history: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from dfree.codec.chunks import Machine
 from dfree.codec.code import Code, as_code
-from dfree.codec.registers import Registers
 from dfree.codec.trellis import inversion_mask
 from dfree.kernels.checks import as_bits, as_bytes, as_frames, refuse_bits, rows_of
 
@@ -90,17 +89,6 @@ def one_dimensional(chunk: np.ndarray) -> np.ndarray:
 @functools.lru_cache(64)
 def machine(code: Code) -> Machine:
     return Machine(code.registers, code.puncture, inversion_mask(code))
-
-
-def unscramble(registers: Registers, bits: np.ndarray, starts: np.ndarray) -> None:
-    """Turn rows of the bits that entered a feedback code's registers into messages, in place."""
-    if registers.feedback:
-        states, size = starts.astype(np.int64), len(registers.memories) << 20
-        for first in range(0, bits.shape[1], size):
-            part = bits[:, first : first + size]
-            message = np.empty(part.shape, np.uint8)
-            Machine(registers.unscrambler()).run(np.ascontiguousarray(part), states, message)
-            part[:] = message
 
 
 @functools.lru_cache(256)

@@ -43,6 +43,15 @@ def check(values: np.ndarray, hard: bool) -> None:
         refuse_bits(values, "hard input", "; for soft values leave hard=True out")
 
 
+def explain(values: np.ndarray, hard: bool) -> Exception:
+    """The error to raise once a kernel has met a bad value among these."""
+    try:
+        check(values, hard)
+    except ValueError as error:
+        return error.with_traceback(None)
+    return AssertionError("the kernel refused a value that is fine")
+
+
 def without_overflow(search: Callable[[np.ndarray], bool], values: np.ndarray) -> None:
     """Run a search that returns False on an infinite cost, again if it may only have overflowed."""
     if not search(values) and not search(values * values.dtype.type(2.0**-20)):

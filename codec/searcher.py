@@ -50,9 +50,7 @@ class Searcher:
         self.code, self.registers = code, code.registers.padded()
         self.shape = shape = choose_shape(self.registers.open_loop(), peak, scored, windowed)
         self._kernel = search_frames(shape)
-        entering = np.arange(1 << code.inputs)
-        message_bits = (trellis_of(self.registers).tail[:, None] ^ entering).astype(np.uint8)
-        self._tables = (*self._label_tables(), message_bits, np.array(code.puncture, np.uint8))
+        self._tables = (*self._label_tables(), self._feedback(), np.array(code.puncture, np.uint8))
         self._unit = math.lcm(shape.radix, code.period)
         longest = (
             _PIECE
@@ -86,6 +84,16 @@ class Searcher:
         words = np.pad(flat, [(0, 0), (0, -flat.shape[1] % 4)]).astype(np.uint16).view(np.uint64)
         flips = in_parts(np.array([label[:fan, 0], label[0]])).astype(np.uint64)
         return words, flips, np.array(lane_labels, np.uint32)
+
+    def _feedback(self) -> np.ndarray:
+        """What each state bit, and then each entering bit, feeds back during a pass."""
+        memory, inputs = sum(self.shape.memories), self.shape.inputs
+        units = 1 << np.arange((memory + self.shape.tag_bits) * bool(self.code.feedback))
+        state, fed_back = units % (1 << memory), 0 * units
+        for step in range(self.shape.radix):
+            fed_back |= self.registers.tail(state) << step * inputs
+            state, _ = self.registers.open_loop().step(state, units >> memory + step * inputs)
+        return fed_back.astype(np.uint8)
 
     def _plan_calls(self, frames: int, span: Span) -> list[tuple[slice, np.ndarray]]:
         """Full vectors of frames, then the rest cut into pieces that fill the idle lanes."""

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from dfree.codec.chunks import Machine
 from dfree.codec.code import Code
-from dfree.codec.encoder import as_stream_code, one_dimensional, unscramble
+from dfree.codec.encoder import as_stream_code, one_dimensional
 from dfree.codec.precision import size_class
-from dfree.codec.received import check, erase, without_overflow
+from dfree.codec.received import check, erase, explain, without_overflow
 from dfree.codec.searcher import ANY, ZERO, BadSymbol, Span, frame_span, searcher_for
 from dfree.codec.trellis import check_size
 from dfree.codec.window import mend_opening
@@ -73,10 +73,7 @@ class StreamDecoder:
         try:
             bits = list(stream.feed(stream.with_erasures(values, erasures)))
         except BadSymbol:
-            bits = None
-        if bits is None:
-            check(values, self.hard)
-            raise AssertionError("the kernel refused a value that is fine")
+            raise explain(values, self.hard) from None
         self._stream, self._opening, self.start_state = stream, opening, stream.start_state
         return np.concatenate(bits) if len(bits) > 1 else bits[0] if bits else _NO_BITS.copy()
 
@@ -208,9 +205,7 @@ class Stream:
         )
         if self.settled == self.origin:
             self.start_state = int(states[0, 0])
-        if depth is None:
-            unscramble(searcher.registers, bits, states[:, 0])
-        elif self.state is ZERO and self.settled == self.origin:
+        if depth is not None and self.state is ZERO and self.settled == self.origin:
             mend_opening(code, symbols[None], hard, depth, bits, self.origin)
         return bits[0], states[0]
 

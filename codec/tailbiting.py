@@ -8,7 +8,6 @@ bounds until none can win. A tie goes to the lower-numbered state.
 import numpy as np
 from numba.extending import register_jitable
 
-from dfree.codec.encoder import unscramble
 from dfree.codec.searcher import ANY, Searcher, Span
 from dfree.kernels.compiler import jit
 
@@ -25,16 +24,15 @@ def bite_tails(searcher: Searcher, received: np.ndarray, bits: np.ndarray) -> bo
     together = max(_METRICS_AT_ONCE // searcher.shape.states, 1)
     for first in range(0, len(unbitten) * finite, together):
         rows = unbitten[first : first + together]
-        bits[rows], states[rows, 0], cost = _best_circles(searcher, received[rows], span, together)
+        bits[rows], cost = _best_circles(searcher, received[rows], span, together)
         finite &= bool(np.isfinite(cost).all())
-    unscramble(searcher.registers, bits, states[:, 0])
     return finite
 
 
 def _best_circles(
     searcher: Searcher, received: np.ndarray, span: Span, together: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The bits, state and cost of each row's best circle."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bits and cost of each row's best circle."""
     frames, count = len(received), searcher.shape.states
     bits = np.empty((frames, span.steps * searcher.code.inputs), np.uint8)
     bounds = np.empty((frames, count))
@@ -48,7 +46,7 @@ def _best_circles(
         )
         _keep_better(frame, state, paths, costs, bits, cost, best)
         tries = min(3 * tries, count)  # so that the few hard frames need few rounds
-    return bits, best, cost
+    return bits, cost
 
 
 @register_jitable

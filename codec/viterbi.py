@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfree.codec.code import Code, as_code
-from dfree.codec.encoder import encode, unscramble
+from dfree.codec.encoder import encode
 from dfree.codec.precision import size_class
-from dfree.codec.received import as_llr, check, take, without_overflow
+from dfree.codec.received import as_llr, explain, take, without_overflow
 from dfree.codec.scoring import frame_length
 from dfree.codec.searcher import BadSymbol, frame_span, searcher_for
 from dfree.codec.stream import Stream
@@ -18,7 +18,7 @@ from dfree.codec.window import mend_opening
 from dfree.kernels.checks import check_count, rows_of
 from dfree.kernels.threads import in_blocks
 
-_BLOCK_SYMBOLS = 1 << 21  # converted, decoded and unscrambled while they are in cache
+_BLOCK_SYMBOLS = 1 << 21  # converted and decoded while they are in cache
 
 
 def viterbi(
@@ -52,11 +52,8 @@ def viterbi(
             work = lambda part: job.decode(rows[part], bits[part])  # noqa: E731
             in_blocks(work, len(rows), job.block, len(rows) * job.branches, workers)
     except BadSymbol:
-        pass
-    else:
-        return bits[0] if values.ndim == 1 else bits.reshape(*values.shape[:-1], job.length)
-    check(values, hard)
-    raise AssertionError("the kernel refused a value that is fine")
+        raise explain(values, hard) from None
+    return bits[0] if values.ndim == 1 else bits.reshape(*values.shape[:-1], job.length)
 
 
 class Decoded(NamedTuple):
@@ -123,10 +120,7 @@ class _Job:
         if self.circular:
             return not bits.size or bite_tails(searcher, received, bits)
         if self.depth is None:
-            finite = searcher.search(received, self.span, bits)
-            if code.feedback:
-                unscramble(searcher.registers, bits, np.zeros(len(bits), np.int64))
-            return finite
+            return searcher.search(received, self.span, bits)
         if self.span.steps <= searcher.longest:
             finite = searcher.run(received, self.span, bits)
             mend_opening(code, received, searcher.shape.hard, self.depth, bits)

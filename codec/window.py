@@ -3,7 +3,6 @@
 import numpy as np
 
 from dfree.codec.code import Code
-from dfree.codec.encoder import unscramble
 from dfree.codec.precision import size_class
 from dfree.codec.searcher import frame_span, searcher_for
 
@@ -25,5 +24,4 @@ def mend_opening(
         path = np.empty((len(received), heard * inputs), np.uint8)
         span = frame_span(code, heard, first_step=phase)
         searcher.run(received[:, :symbols], span, path)
-        unscramble(searcher.registers, path, np.zeros(len(path), np.int64))
         bits[:, step * inputs : (step + 1) * inputs] = path[:, step * inputs : (step + 1) * inputs]

@@ -176,13 +176,23 @@ class Search:
     def _last_lane(self) -> Value:
         return constant(range(self.shape.frames), np.int8) == self.shape.frames - 1
 
-    def write(self, bits: Array, first: Value, count: Value) -> None:
-        """Store the bits that entered the registers along each frame's path."""
+    def write(self, feedback: Array, bits: Array, first: Value, count: Value) -> None:
+        """Store the message along each frame's path.
+
+        It is the bits that entered the registers, less any `feedback`: what each bit of the state
+        and then each entering bit fed back during the pass.
+        """
         shape, at = self.shape, self.at
         word = Variable(constant(0, np.uint32, shape.frames))
         for index in countdown(at.passes):
             entering = shape.shift.entering(self.path[index + 1])
-            word.set(word << shape.tag_bits | entering.astype(np.uint32))
+            message = Variable(entering)
+            with when(feedback.size > 0):
+                cell_bits = [(self.path[index], i) for i in range(sum(shape.memories))]
+                sources = cell_bits + [(entering, i) for i in range(shape.tag_bits)]
+                for column, (source, i) in enumerate(sources):
+                    message.set(select(source & 1 << i != 0, message ^ feedback[column], message))
+            word.set(word << shape.tag_bits | message.astype(np.uint32))
             self.packed[index // self.per_word] = word
         piece_bits, word_bits = self.steps * shape.inputs, self.per_word * shape.tag_bits
         for frame in loop(count):
@@ -228,7 +238,7 @@ def search_frames(
     slots: Array,
     flips: Array,
     lane_labels: Array,
-    message_bits: Array,
+    feedback: Array,
     pattern: Array,
     geometry: Array,
     initial: Array,
@@ -250,7 +260,7 @@ def search_frames(
     forward = Forward(shape, slots, flips, lane_labels, at.passes)
     search = Search(shape, at, forward, pattern)
     survivors = Survivors(shape, forward.tags, at.pieces)
-    window = Window(survivors, at.pieces, message_bits) if shape.windowed else None
+    window = Window(survivors, at.pieces, feedback) if shape.windowed else None
     last = local(shape.state, 1, lanes=shape.frames)
 
     search.initial.fill(0)
@@ -272,7 +282,7 @@ def search_frames(
             last.store((frame + 1) * at.pieces - 1, ends[first + frame])
         search.trace_back(last[0])
         if not window:
-            search.write(bits, first, count)
+            search.write(feedback, bits, first, count)
 
         for frame in loop(count):
             row, lane = first + frame, frame * at.pieces

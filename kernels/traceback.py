@@ -6,7 +6,7 @@ from dfree.kernels.flow import Variable, countdown, loop, repeat_while, when
 from dfree.kernels.memory import Array, scratch
 from dfree.kernels.registers import Shift
 from dfree.kernels.shape import Shape
-from dfree.kernels.vector import Value, select
+from dfree.kernels.vector import Value, minimum, select
 
 
 def _slot(shape: Shape, state: Value) -> Value:
@@ -70,8 +70,8 @@ class Survivors:
 class Window:
     """Reads each bit from the survivor of the best state `depth` steps later."""
 
-    def __init__(self, survivors: Survivors, pieces: Value, message_bits: Array) -> None:
-        self.shape, self.tags, self.message_bits = survivors.shape, survivors.tags, message_bits
+    def __init__(self, survivors: Survivors, pieces: Value, feedback: Array) -> None:
+        self.shape, self.tags, self.feedback = survivors.shape, survivors.tags, feedback
         self.length = survivors.length
         self.best = scratch(self.shape.state, survivors.passes, lanes=self.shape.frames)
         self.path = scratch(np.int32, self.length + 1)
@@ -122,7 +122,8 @@ class Window:
         return predecessor(self.shape, self.tags, self.place[step, 0] + lane, state)
 
     def _write(self, lead: Value, step: Value, bits: Array, row: Value) -> None:
-        entering = Shift.of(self.shape.memories).entering(self.path[lead + step + 1])
-        message = self.message_bits[self.path[lead + step], entering]
+        message = Variable(Shift.of(self.shape.memories).entering(self.path[lead + step + 1]))
+        for cell in loop(minimum(self.feedback.size, sum(self.shape.memories))):
+            message.set(message ^ self.feedback[cell] * (self.path[lead + step] >> cell & 1))
         for i in range(self.shape.inputs):
             bits[row, step * self.shape.inputs + i] = message >> i & 1

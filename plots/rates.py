@@ -38,7 +38,11 @@ def plot_rates(
             f"not every point has a {x}; plot curves against Eb/N0 and against p apart"
         )
     ax, curves = style.axes(ax, (7.4, 4.8)), points.curves()
-    looks, names, levels = style.looks(curves), labels(curves), points[x]
+    looks, names, levels = (
+        style.looks(curves),
+        labels(curves, () if len(curves) > 1 else ("code",)),
+        points[x],
+    )
     spaced = np.geomspace if x == "p" else np.linspace
     entries, bounded = [], False
     useful = 0.03 if rate == "ber" else 1  # above this a bound is only clutter
@@ -142,7 +146,9 @@ def _key(points: Results, bounded: bool) -> list[tuple[Any, str]]:
 
 def _common(links: list[Link]) -> str:
     """What all the curves share and the legend leaves out."""
-    hidden = {"code", "beam", *differing(links)}
+    hidden = differing(links) or ["code"]
     usual = {"demapper": "exact", "decoder": "viterbi"}
     names = [f.name for f in fields(Link) if f.name not in hidden]
-    return label(links[0], (n for n in names if getattr(links[0], n) != usual.get(n)))
+    return style.for_print(
+        label(links[0], (n for n in names if getattr(links[0], n) != usual.get(n)))
+    )

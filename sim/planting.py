@@ -21,7 +21,7 @@ from dfree.kernels.recursion import SEMIRINGS, Branches, edges_into, number_labe
 from dfree.kernels.vector import VECTOR_BYTES, Value, constant, minimum, select
 
 _TABLE_ENTRIES = 1 << 22
-_LANES = VECTOR_BYTES // 8
+_MOST_SYMBOLS_IN_LANES = 1 << 18  # longer frames are weighed one at a time, to bound the memory
 
 
 class Events:
@@ -34,6 +34,7 @@ class Events:
         self, code: Code, steps: int, z: float, depth: int | None = None, most: float = 1e250
     ) -> None:
         self.code, self.steps = code, steps
+        self.lanes = VECTOR_BYTES // 8 if code.sent(steps) < _MOST_SYMBOLS_IN_LANES else 1
         next_state, label, _ = trellis(code)
         ages = 1 if depth is None else depth + 1
         self.nodes = nodes = ages * code.states
@@ -79,9 +80,9 @@ class Events:
         self.total = float(self.cumulative[-1]) if self.cumulative[-1] < most else np.inf
         self.places = sent_places(self.code, self.steps)
         labels, numbers = number_labels(self.label, self.code.outputs)
-        edges = pack_edges(np.arange(self.nodes)[:, None], numbers, _LANES)
+        edges = pack_edges(np.arange(self.nodes)[:, None], numbers, self.lanes)
         inner = self.next < self.nodes
-        into = edges_into(self.next[inner], edges[inner], self.nodes, self.nodes * _LANES)
+        into = edges_into(self.next[inner], edges[inner], self.nodes, self.nodes * self.lanes)
         self._graph = (labels, into, edges[self.next == self.nodes])
 
     def lasting(self, steps: int, closed: bool = False) -> float:
@@ -117,11 +118,11 @@ class Events:
 
     def sums(self, log_gains: np.ndarray) -> np.ndarray:
         """For each row, Σ over events of exp(Σ log_gains at the event's symbols)."""
-        out = np.empty(len(log_gains))
-        variant = (self.code.outputs, self._graph[1].shape[1])
+        out = np.empty(len(log_gains) + self.lanes)
+        variant = (self.code.outputs, self._graph[1].shape[1], self.lanes)
         open_from = (self.first_old, self.first_last)
         _sum_events(variant).run(*self._graph, self.places, *open_from, log_gains, out)
-        return out
+        return out[: len(log_gains)]
 
 
 @jit
@@ -169,7 +170,7 @@ def _walk(
 
 @kernel
 def _sum_events(
-    variant: tuple[int, int],
+    variant: tuple[int, int, int],
     labels: Array,
     into: Array,
     closing: Array,
@@ -180,14 +181,14 @@ def _sum_events(
     out: Array,
 ) -> None:
     """The forward recursion with the sent path split off: it feeds in 1, and takes nothing back."""
-    (outputs, fan), lanes, nodes = variant, _LANES, into.shape[0]
+    (outputs, fan, lanes), nodes = variant, into.shape[0]
     into, steps = into.reshape(nodes, fan), places.size // outputs
     ring = SEMIRINGS["sum"]
     branches = Branches(ring, labels, "float64", outputs, lanes)
     symbols = Columns("float64", log_gains.shape[1], lanes)
     paths = scratch("float64", 2, nodes + 1, lanes=lanes)
-    for first in loop(0, out.size, lanes):
-        symbols.read(log_gains, first, minimum(lanes, out.size - first))
+    for first in loop(0, log_gains.shape[0], lanes):
+        symbols.read(log_gains, first, minimum(lanes, log_gains.shape[0] - first))
         symbols[symbols.length] = 0
         paths.fill(0)
         total = Variable(constant(0, "float64", lanes))
@@ -202,4 +203,4 @@ def _sum_events(
                 paths[1 - now, node] = minimum(1e280, branches.into(paths, before, into, node, fan))
             for node in loop(select(step == steps - 1, first_last, first_old), nodes):
                 total.set(total + paths[1 - now, node])
-        out.store_within(first, total, 0, out.size)
+        out.store(first, total)

@@ -168,7 +168,7 @@ def _point(values: dict[str, Any]) -> Point:
         min(counts) >= 0 and counts.frames >= max(counts.frame_errors, 1) and counts.scale > 0
     )
     sums = counts[2:7]
-    possible = possible and (all(sums) or not any(sums))
+    possible = possible and (all(1e-100 < x < 1e100 for x in sums) or not any(sums))
     if not possible or not math.isclose(
         written_ber or 0, point.ber if any(sums) else 0, rel_tol=0.01
     ):

@@ -52,7 +52,8 @@ def labels(links: Iterable[Link], always: Sequence[str] = ("code", "beam")) -> d
     """A name for each link, from what tells it from the others."""
     distinct = list(dict.fromkeys(links))
     shown = {*always, *differing(distinct)}
-    return {x: label(x, (f.name for f in fields(Link) if f.name in shown)) for x in distinct}
+    names = [field.name for field in fields(Link) if field.name in shown]
+    return {x: label(x, names) or "no " + " or ".join(names) for x in distinct}
 
 
 def align(rows: Sequence[Sequence[str]], widths: Sequence[int] = (), gap: str = "  ") -> list[str]:

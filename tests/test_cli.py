@@ -133,13 +133,13 @@ def test_figures_show_what_is_true():
     before = dict(matplotlib.rcParams)
     assert legend() == ["K=3", "uncoded", "union bound", "importance sampled"]
     assert legend(depth=[5, 9], method="plain") == [
-        "K=3, depth 5",
-        "K=3, depth 9",
+        "depth 5",
+        "depth 9",
         "uncoded",
         "no errors: upper limit",
     ]
     own = {"channel": ["awgn", lambda coded, *_: 1 - 2.0 * coded], "channel_name": r"_my $\oops$"}
-    assert r"K=3, _my $\oops$" in legend(**own)
+    assert r"_my $\oops$" in legend(**own)
     assert dict(matplotlib.rcParams) == before
 
 

@@ -110,15 +110,20 @@ def test_importance_agrees_with_plain_sampling(code, options):
     [
         ("k9", {"ebn0_db": 10}),
         ("k7:3/4", {"ebn0_db": 20}),
+        ("k3", {"ebn0_db": 12, "frame_bits": 140_000}),
         ("k3", {"ebn0_db": 13, "decision": "hard"}),
         ("k5", {"ebn0_db": 30, "channel": "rayleigh"}),
         ("k5", {"p": 1e-4, "channel": "bec"}),
     ],
 )
 def test_at_high_snr_the_estimate_meets_the_union_bound(code, options):
-    (point,) = sweep(code, **options, precision=0.05, max_seconds=60)
+    (point,) = sweep(
+        code, **options, precision=0.2 if "frame_bits" in options else 0.05, max_seconds=60
+    )
     assert point.method == "importance" and point.ber < 1e-13
-    assert point.ber == pytest.approx(union_bound(code, **options, frame_bits=2048), rel=0.1)
+    assert point.ber == pytest.approx(
+        union_bound(code, **{"frame_bits": 2048} | options), rel=2 * point.estimate().precision
+    )
 
 
 def test_other_terminations_reach_low_error_rates():

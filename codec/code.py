@@ -112,7 +112,7 @@ class Code:
 
     @property
     def short(self) -> str:
-        """The shortest text for this code: its `kN` name if it has one."""
+        """The shortest text for this code: its `kN` name, or a punctured standard's."""
         names = _names_by_text()
         text = self._text.removesuffix(f":{self.termination}")
         return names.get(text, text) + f":{self.termination}".removesuffix(":zero")
@@ -185,9 +185,9 @@ def spell(parts: grammar.Parts) -> str:
 def _names_by_text() -> dict[str, str]:
     return {
         text: name if rate == "1/2" else f"{name}:{rate}"
-        for name, variants in NAMES.items()
+        for name, variants in reversed(NAMES.items())
         for rate, text in variants.items()
-        if name.startswith("k")
+        if name.startswith("k") or ":p=" in text
     }
 
 

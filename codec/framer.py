@@ -175,7 +175,8 @@ def _correlate(
         low, high = (
             (bits.load_within(first + i, 64, 0, bits.size) != 0).view(np.uint64) for i in (0, 64)
         )
-        distance = call("ctpop", (call("fshr", high, low, shifts) ^ pattern) & mask)
+        windows = low >> shifts | high << 1 << 63 - shifts  # LLVM 15 gets `fshr` by 0 wrong
+        distance = call("ctpop", (windows ^ pattern) & mask)
         with when(anywhere(distance - (tolerance + 1) >= width - 2 * tolerance - 1)):
             errors[0] = distance
             for i in loop(64):

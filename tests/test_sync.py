@@ -5,6 +5,7 @@ import pytest
 from samples import bits_of, chunks, through
 
 from dfree.codec import Code, SyncDecoder, encode, identify
+from dfree.codec.framer import Framer
 
 MARKER = "1ACFFC1D"
 MARKER_BITS = np.unpackbits(np.frombuffer(bytes.fromhex(MARKER), np.uint8))
@@ -161,6 +162,14 @@ def test_markers_with_errors_and_in_odd_lengths(rng):
     bits = through(decoder, [-transmit(rng, "ccsds", np.append(bits_of("0110100"), frames))])
     assert np.array_equal(bits[: frames.size], frames.ravel())
     assert decoder.framer.markers == 10
+
+
+def test_a_marker_is_found_at_every_place():
+    for place in range(130):
+        framer = Framer(MARKER)
+        assert np.array_equal(
+            np.append(framer.push(np.pad(MARKER_BITS, (place, 0))), framer.restart()), MARKER_BITS
+        )
 
 
 def test_differential_needs_no_polarity(rng):

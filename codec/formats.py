@@ -196,16 +196,16 @@ def _read_text(file: Any, name: str) -> Iterator[np.ndarray]:
     while True:
         data = file.read1(CHUNK)
         try:
-            text += decoder.decode(data, not data).replace("−", "-")
+            text += decoder.decode(data, not data).replace("−", "-").replace('"', " ")
         except UnicodeDecodeError:
             raise ValueError(f"{name} is not UTF-8 text, from line {line} on") from None
         if as_bits is None and (len(text) > 4 * ENOUGH_TO_JUDGE or not data):
-            as_bits = not re.search(r"[^01\s,]", text)
+            as_bits = not re.search(r"[^01\s,;]", text)
         if as_bits is not None:
             cut = (
                 len(text)
                 if as_bits or not data
-                else max(map(text.rfind, " ,\t\r\n")) + 1 or len(text)
+                else max(map(text.rfind, " ,;\t\r\n")) + 1 or len(text)
             )
             yield _parse(text[:cut], as_bits, name, line)
             line, text = line + text.count("\n", 0, cut), text[cut:]
@@ -214,9 +214,11 @@ def _read_text(file: Any, name: str) -> Iterator[np.ndarray]:
 
 
 def _parse(text: str, as_bits: bool, name: str, line: int) -> np.ndarray:
+    # With decimal commas, -0,93 would pass for two numbers. An empty cell would shift the rest.
+    text = text if "," in text else text.replace(";", ",")
     words = text.replace(",", " ").split()
-    # With decimal commas, -0,93 would pass for two numbers.
-    bad = re.search(r"[^01\s,][^\s,]*" if as_bits else r"-0,[0-9]+|[0-9],0[0-9]+", text)
+    doubtful = r"[^01\s,][^\s,]*" if as_bits else r"-0,[0-9]+|[0-9],0[0-9]+"
+    bad = re.search(doubtful + r"|, *,(?= *[-+.0-9])", text)
     if not bad:
         try:
             return (

@@ -178,6 +178,7 @@ def test_text_as_people_type_it(rng):
     message, llr = noisy(rng, "k7", 200, 0.3, float)
     for text in (
         "\ufeff" + "\r\n".join(map(str, llr)),
+        ";".join(f'"{x}"' for x in llr),
         ", ".join(f"{x:+.2E}" for x in llr) + ",\n\n",
     ):
         assert (
@@ -241,6 +242,8 @@ FLOATS = np.random.default_rng(0).standard_normal(20_000).astype("<f4")
         ("".join(f"{i},{x}\n" for i, x in enumerate(FLOATS)).encode(), "--format text", "indices"),
         (b"\0\1\1\7", "--format bits", "value 3 is 7"),
         (b"0.5\n1.5\nvolts\n", "--format text --one positive", "line 3"),
+        (b"1.5,,2.5,-1", "--format text --one positive", "cannot read ',,'"),
+        (b"1,5;2,5", "--format text --one positive", "decimal point"),
         (b"0,5\n-0,93\n", "--format text --one positive", "decimal point"),
         (FLOATS.tobytes(), "--format npy", "no numpy file"),
         (FLOATS.tobytes(), "--format f32 --one positive --frame-bits 100", "into a frame"),

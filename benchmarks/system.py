@@ -41,9 +41,9 @@ def commands() -> None:
         for line in _COMMANDS:
             wall, size = command(line, folder)
             yield [f"`dfree {line}`", duration(wall), size]
-        for i in (1, 2):
+        for i, name in ((1, "`dfree sweep k7 --ebn0 2`"), (2, "the `ber.png` sweep")):
             wall, size = command(_COMMANDS[i], folder, 1, NUMBA_CACHE_DIR=f"{folder}/cold{i}")
-            yield [f"command {i + 1}, with no kernel compiled", duration(wall), size]
+            yield [f"{name}, with no kernel compiled", duration(wall), size]
 
     with tempfile.TemporaryDirectory() as folder:
         table(f"Commands on {allowed_cores()} cores", ["command", "time", "peak MB"], rows(folder))

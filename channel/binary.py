@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfree.channel.base import Channel, check_probability
-from dfree.channel.draws import BLOCK, Block, Draws, Purpose, blocks, store_all, threshold
+from dfree.channel.draws import BLOCK, LANES, Block, Draws, Purpose, blocks, store_all, threshold
 from dfree.channel.quantiser import Quantiser
 from dfree.kernels.compiler import kernel
 from dfree.kernels.flow import Variable, when
@@ -119,9 +119,11 @@ class GilbertElliott(Channel):
 @kernel
 def _flip(_: None, key: Value, first: Value, chance: Value, coded: Array, out: Array) -> None:
     for block, offset in blocks(key, first, out, BLOCK):
-        errors = concatenate(block.chances(Purpose.NOISE, chance))
-        sent = coded.load_within(offset, BLOCK, 0, coded.size)
-        store_all(out, offset, [sent ^ errors.astype(np.uint8)])
+        sent = [coded.load_within(offset + i, LANES, 0, coded.size) for i in range(0, BLOCK, LANES)]
+        errors = block.chances(Purpose.NOISE, chance)
+        store_all(
+            out, offset, [x ^ error.astype(np.uint8) for x, error in zip(sent, errors, strict=True)]
+        )
 
 
 @kernel

@@ -76,13 +76,14 @@ class Block(NamedTuple):
 
     def chances(self, purpose: int, threshold: Value) -> list[Value]:
         """True with probability `threshold` / 2^63."""
-        high, low = (threshold >> 32).astype(np.uint32), threshold.astype(np.uint32)
-        words = [word >> 1 for word in self.words(purpose)]
-        results = [Variable(word < high) for word in words]
+        high, low = (threshold >> 32).astype(np.int32), threshold.astype(np.uint32)
+        words = [(word >> 1).view(np.int32) for word in self.words(purpose)]
+        # A word that ties is settled by more bits, and moved down if they win.
+        settled = [Variable(word) for word in words]
         with when(_any(words, lambda word: word == high)):
-            for result, word, more in zip(results, words, self.words(purpose + 1), strict=True):
-                result.set(result | (word == high) & (more < low))
-        return [result.get() for result in results]
+            for word, more in zip(settled, self.words(purpose + 1), strict=True):
+                word.set(word - ((word == high) & (more < low)).astype(np.int32))
+        return [word < high for word in settled]
 
     def exponentials(self, purpose: int, words: list[Value]) -> list[Value]:
         """-log of uniforms. The smallest get 32 more bits, which takes normals out to 9.4σ."""
@@ -134,6 +135,7 @@ def blocks(key: Value, first_frame: Value, out: Array, size: int) -> Iterator[tu
 
 def store_all(out: Array, offset: Value, vectors: list[Value]) -> None:
     """One test serves all the vectors, so that no branch comes between their computations."""
+    vectors = [vector.astype(out.dtype) for vector in vectors]
     fits = offset + len(vectors) * vectors[0].lanes <= out.size
     with when(fits):
         for i, vector in enumerate(vectors):

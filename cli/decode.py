@@ -60,6 +60,8 @@ def command(
     auto, form = code == "auto", formats.format_of(name, form)
     if output is None and not auto:
         raise click.UsageError("Missing argument 'OUTPUT'.")
+    if qpsk and not (auto or settings["sync"]):
+        raise ValueError("--qpsk tells --sync to try rotations; without --sync, leave it out")
     options.check_outputs(plot, name, output)
     known, skipped = None if auto else Code(code), 0
     with streams.reading(name, output) as given, streams.writing(output or "-") as file:

@@ -55,10 +55,6 @@ class SyncDecoder:
         )
         self._lost: _Track | None = None
 
-    @property
-    def locked(self) -> bool:
-        return self._track is not None
-
     def push(self, chunk: ArrayLike) -> np.ndarray:
         """The bits that are now decided, and known to lie within a lock."""
         values, paired = as_real(chunk)

@@ -146,6 +146,16 @@ def test_block_fading_holds_its_gain():
     assert stats.kstest(gain[:, 24] ** 2, "expon").pvalue > 1e-3
 
 
+def test_a_tied_word_is_settled_by_more_bits():
+    word = int(Draws(3).uniform(Purpose.NOISE, 1, 1)[0, 0] * 2**32) >> 1
+    share = philox([0, Purpose.NOISE + 1, 0, 0], [3, 0])[0] / 2**32
+    sent = np.zeros((1, 1), np.uint8)
+    flips = [
+        BSC((word + share + nudge) / 2**31).send(sent, Draws(3))[0, 0] for nudge in (-1e-4, 1e-4)
+    ]
+    assert flips == [0, 1]
+
+
 @pytest.mark.parametrize("p", [0.0, 1e-5, 0.3, 1.0])
 def test_flips_and_erasures_come_at_their_rate(rng, p):
     bits = rng.integers(0, 2, 3_000_001, np.uint8)

@@ -4,6 +4,7 @@ import pytest
 from samples import awkward, noisy, random_code
 
 from dfree.codec import Code, encode, viterbi, viterbi_details
+from dfree.codec.searcher import searcher_for
 
 SIZES = [(1, 2), (2, 2), (4, 3), (6, 2), (8, 2), (10, 2), (3, 7), (2, 16)]
 KINDS = [((2,), 2), ((5,), 3), ((2, 1), 3), ((3, 0), 3), ((1, 1, 2), 4), ((8, 2), 3), ((0,), 2)]
@@ -79,8 +80,6 @@ def test_bits_do_not_depend_on_the_batch_or_layout(rng, name):
 @pytest.mark.parametrize("name", ["k3", "k7:3/4", "lte", "13,15:fb=13", "23,35,0/0,5,13", "k11"])
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
 def test_long_frames_in_segments_equal_one_search(rng, monkeypatch, name, dtype):
-    from dfree.codec.searcher import searcher_for
-
     _, llr = noisy(rng, name, (2, 9000), 1.4, dtype)
     llr[1, 3000:9000] = np.resize([50, -50], 6000)  # survivors that do not merge
     whole = viterbi_details(name, llr)
@@ -89,6 +88,15 @@ def test_long_frames_in_segments_equal_one_search(rng, monkeypatch, name, dtype)
     cut = viterbi_details(name, llr)
     assert np.allclose(cut.metric, whole.metric, rtol=1e-6)
     assert dtype == np.float32 or np.array_equal(cut.bits, whole.bits)
+
+
+def test_a_new_code_of_a_known_shape_compiles_nothing(caplog):
+    viterbi("k7", np.ones(100, np.int8))
+    with caplog.at_level("INFO", "dfree.compile"):
+        for name in ("voyager", "wifi:3/4:truncate", "135,147", "171,133:fb=171"):
+            assert searcher_for(Code(name), 128).shape == searcher_for(Code("k7"), 128).shape
+            viterbi(name, np.ones(100, np.int8))
+    assert not caplog.records
 
 
 def test_a_million_bit_frame(rng):

@@ -142,25 +142,26 @@ def decoding() -> None:
 
     def lists() -> Iterator[list[Any]]:
         crc = CRC("crc32")
-        for length, ebn0_db in ((32, 2.0), (2016, 4.0), (2016, 3.0)):
-            coded = encode("k7", crc.append(RNG.integers(0, 2, (2**21 // (length + 32), length))))
-            llr = AWGN(ebn0_db - 3.01)(coded, RNG)
+        cases = (("k7", 32, -1.0), ("k7", 2016, 1.0), ("k7", 2016, 0.0), ("lte", 32, -2.8))
+        for name, length, esn0_db in cases:
+            coded = encode(name, crc.append(RNG.integers(0, 2, (2**21 // (length + 32), length))))
+            llr = AWGN(esn0_db)(coded, RNG)
             plain, listed = (
                 seconds(work)
                 for work in (
-                    lambda: viterbi("k7", llr, workers=1),
-                    lambda: crc_viterbi("k7", llr, crc, 16, workers=1),
+                    lambda: viterbi(name, llr, workers=1),
+                    lambda: crc_viterbi(name, llr, crc, 16, workers=1),
                 )
             )
             yield [
-                f"{length} bits and a CRC-32",
-                f"{crc.passes(viterbi('k7', llr)).mean():.1%}",
+                f"`{name}`, {length} bits and a CRC-32",
+                f"{crc.passes(viterbi(name, llr)).mean():.1%}",
                 listed / plain,
             ]
 
     table(
         "A CRC-aided list of 16",
-        ["K=7 frames, float32", "pass first time", "time ÷ `viterbi`'s"],
+        ["frames, float32", "pass first time", "time ÷ `viterbi`'s"],
         lists(),
     )
 

@@ -64,6 +64,10 @@ class CRC:
         """Whether each message agrees with the check bits at its end."""
         return self._remainders(as_bits(frames)) == 0
 
+    def syndromes(self, length: int) -> np.ndarray:
+        """A number for each bit of a frame. The frame passes if those of its 1s XOR to 0."""
+        return _powers(self.polynomial, self.width, length)[::-1]
+
     def _remainders(self, bits: np.ndarray) -> np.ndarray:
         out = np.empty(bits.shape[:-1], np.uint64)
         _divide(None).run(
@@ -73,15 +77,19 @@ class CRC:
 
 
 @functools.lru_cache(16)
+def _powers(polynomial: int, width: int, count: int) -> np.ndarray:
+    """The remainders of 1, x, x², and so on."""
+    powers = [1]
+    while len(powers) < count:
+        powers.append((powers[-1] << 1) % 2**width ^ polynomial * (powers[-1] >> width - 1))
+    return np.array(powers[:count], np.uint64)
+
+
+@functools.lru_cache(16)
 def _tables(polynomial: int) -> np.ndarray:
     """What 64 steps make of each byte of the register, and of the message (first bit lowest)."""
-    units = []
-    for bit in range(64):
-        register = 1 << bit
-        for _ in range(64):
-            register = (register << 1) % 2**64 ^ polynomial * (register >> 63)
-        units.append(register)
-    return byte_tables(np.array([*units, *units[::-1]], np.uint64))
+    units = _powers(polynomial, 64, 128)[64:]
+    return byte_tables(np.concatenate([units, units[::-1]]))
 
 
 @kernel

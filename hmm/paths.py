@@ -86,18 +86,12 @@ def nbest(
     for row in np.flatnonzero(batch.lengths):
         steps = np.array(batch.scores[row, : batch.lengths[row]])
         history, _ = survivor_scores(chain, chain.pad(chain.start), steps)
-        edges, last, found = best_paths(
-            chain.into,
-            history[None, ..., None],
-            steps[None, 1:, :, None],
-            chain.end[None],
-            1,
-            count,
+        alpha, local, into = history[None, ..., None], steps[None, 1:, :, None], chain.into
+        nodes, last, found = best_paths(
+            into, into.source, alpha, local, chain.end[None], np.full(1, -np.inf), count
         )
         scores[row], real = found[0], found[0] > -np.inf
-        paths[row, real, : len(steps)] = np.column_stack(
-            [chain.into.source[edges[0, real]], last[0, real]]
-        )
+        paths[row, real, : len(steps)] = np.column_stack([nodes[0, real], last[0, real]])
     refuse_forbidden(chain, batch, scores[:, 0])
     return batch.shaped(paths), batch.shaped(scores)
 

@@ -125,6 +125,24 @@ def test_lists_equal_enumeration(rng, memories, outputs, termination):
         assert (scores[:, count:] == -np.inf).all()
 
 
+@pytest.mark.parametrize("code", ["k5", "23,35,0/0,5,13", "13,15:fb=13", "k7:3/4"])
+@pytest.mark.parametrize("termination", TERMINATIONS)
+def test_short_lists_and_crc_selection_equal_enumeration(rng, code, termination):
+    """These lists end early, and leave out most start states of a tail-biting frame."""
+    code, crc = Code(code).replace(termination=termination), CRC("crc3:3")
+    messages = np.array(list(np.ndindex((2,) * 12)), np.uint8)
+    words = encode(code, messages)
+    llr = 1 - 2.0 * encode(code, crc.append(rng.integers(0, 2, (70, 9))))
+    llr += 1.1 * rng.standard_normal(llr.shape)
+    best = messages[np.argsort(plain.cost(words, llr[:, None]), axis=1)[:, :5]]
+    assert np.array_equal(list_viterbi(code, llr, 5, length=12)[0], best)
+    bits, passed = crc_viterbi(code, llr, crc, 5, length=12)
+    good = crc.passes(best)
+    assert np.array_equal(passed, good.any(axis=1))
+    assert np.array_equal(bits, best[np.arange(70), good.argmax(axis=1), :9])
+    assert good[:, 0].sum() < passed.sum()
+
+
 def test_a_list_starts_with_viterbi(rng):
     _, llr = noisy(rng, "k7", (37, 500), 1.0)
     messages, scores = list_viterbi("k7", llr, 16)

@@ -9,9 +9,9 @@ from dfree.codec.chunks import Machine
 from dfree.codec.code import Code
 from dfree.codec.trellis import inversion_mask
 from dfree.kernels.compiler import kernel
-from dfree.kernels.flow import loop
+from dfree.kernels.flow import Variable, loop
 from dfree.kernels.memory import Array
-from dfree.kernels.vector import Value, across, minimum, select, tree
+from dfree.kernels.vector import Value, across, constant, minimum, select
 
 BLOCK = 256  # symbols in a row of sums
 COUNT, SIZE, POWER, WRONG, WRONG_SIZE = range(5)  # the columns: Σ 1, |y|, y², and for wrong signs
@@ -31,20 +31,19 @@ def _add_up(kind: str, symbols: Array, coded: Array, sums: Array) -> None:
     lanes = 32 if kind == "int8" else 16
     narrow, wide = (np.int16, np.int32) if kind == "int8" else (kind, np.float64)
     for block in loop(sums.shape[0]):
-        terms: list[list[Value]] = []
-        for at in (block * BLOCK + i for i in range(0, BLOCK, lanes)):
+        totals = [Variable(constant(0, x, lanes)) for x in (narrow, wide, narrow, narrow)]
+        for at in loop(block * BLOCK, (block + 1) * BLOCK, lanes):
             y = symbols.load_within(at, lanes, 0, symbols.size).astype(narrow)
             toward_sent = select(coded.load_within(at, lanes, 0, symbols.size) != 0, -y, y)
             size = abs(y) if kind == "int8" else select(abs(y) < np.inf, abs(y), 0)
             power = (size * size).astype(wide) if kind == "int8" else size.astype(wide) * size
             wrong = toward_sent < 0
-            terms.append([size, power, wrong.astype(narrow), select(wrong, size, 0)])
+            terms = [size, power, wrong.astype(narrow), select(wrong, size, 0)]
+            for total, term in zip(totals, terms, strict=True):
+                total.set(total + term)
         sums[block, COUNT] = minimum(symbols.size - block * BLOCK, BLOCK)
-        for column, parts in enumerate(zip(*terms, strict=True), start=SIZE):
-            total = tree(Value.__add__, parts)
-            sums[block, column] = across(
-                Value.__add__, total if kind == "int8" else total.astype(wide)
-            )
+        for column, total in enumerate(totals, start=SIZE):
+            sums[block, column] = across(Value.__add__, total.get())
 
 
 class Monitor:

@@ -112,7 +112,7 @@ class Stream:
         self.symbols = np.zeros(0, np.int8)  # from `settled` on
         self.signs = False  # hard bits are kept as ±1 and 0 once there has been an erasure
         # A multiple of every radix, so that the cap is judged alike for all types of input.
-        self.cap = 12 * max(5462 * 1024 // max(code.states, 1024), 683)
+        self.cap = 12 * max(5462 * 1024 // max(code.states, 512), 683)
 
     def with_erasures(self, values: np.ndarray, erasures: ArrayLike | None) -> np.ndarray:
         if erasures is None and not self.signs:
@@ -130,18 +130,24 @@ class Stream:
         code = self.code
         # The tail holds short registers at zero, so their last steps wait until it is ruled out.
         waiting = max(*code.memories, 1) - max(min(code.memories), 1)
-        while len(values):
-            stop = (self.searched // self.cap + 1) * self.cap
-            base = code.sent(self.settled)
-            room = max(code.sent(stop + waiting) - base - len(self.symbols), 1)
-            self.symbols, values = np.concatenate([self.symbols, values[:room]]), values[room:]
+        # A window goes back and forth over its tags, so those must stay in cache.
+        taken, stride = 0, self.cap // (1 if self.depth is None else 4)
+        while taken < len(values):
+            stop = (self.searched // stride + 1) * stride
+            base, kept = code.sent(self.settled), len(self.symbols)
+            end = min(taken + max(code.sent(stop + waiting) - base - kept, 1), len(values))
+            if kept <= taken:  # all that is kept came with these values, so a view will do
+                self.symbols, taken = values[taken - kept : end], end
+            else:
+                self.symbols, taken = np.concatenate([self.symbols, values[taken:end]]), end
             steps = code.steps_for(base + len(self.symbols))
             reached = min((steps.start if steps else steps.start - 1) - waiting, stop)
             if reached > self.searched:
                 self._advance(reached)
-            if reached == stop and self.settled < stop - self.cap:
+            if reached == stop and stop % self.cap == 0 and self.settled < stop - self.cap:
                 self._force(stop - self.cap)
             yield self._release()
+        self.symbols = self.symbols.copy()  # the caller may fill its array again
         unsearched = self.symbols[code.sent(self.searched) - code.sent(self.settled) :]
         if len(unsearched):
             _refuse_early(unsearched, self._is_hard)

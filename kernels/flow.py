@@ -38,8 +38,13 @@ def when(condition: Value) -> AbstractContextManager[None]:
     return trace.builder.if_then(condition.ir)
 
 
-def either(condition: Value, yes: Callable[[], object], no: Callable[[], object]) -> None:
-    with trace.builder.if_else(condition.ir) as (then, otherwise):
+def either(
+    condition: Value,
+    yes: Callable[[], object],
+    no: Callable[[], object],
+    likely: bool | None = None,
+) -> None:
+    with trace.builder.if_else(condition.ir, likely) as (then, otherwise):
         with then:
             yes()
         with otherwise:

@@ -87,7 +87,7 @@ class Array:
             result.set(Value(call_llvm(name, result.ir.type, arguments), self.dtype, lanes))
 
         whole = (offset >= low) & (offset + lanes <= high)
-        either(whole, lambda: result.set(self.load(offset, lanes)), masked)
+        either(whole, lambda: result.set(self.load(offset, lanes)), masked, likely=True)
         return result.get()
 
     def store_within(self, offset: Value, value: Value, low: Operand, high: Operand) -> None:
@@ -99,7 +99,7 @@ class Array:
             call_llvm(f"masked.store.{type_suffix(value)}.p0", ir.VoidType(), arguments)
 
         whole = (offset >= low) & (offset + value.lanes <= high)
-        either(whole, lambda: self.store(offset, value), masked)
+        either(whole, lambda: self.store(offset, value), masked, likely=True)
 
     def prefetch(self, offset: Value) -> None:
         """Ask for a line to be brought near the core. Any offset is harmless."""

@@ -63,12 +63,15 @@ class Search:
 
     def _depuncture(self, pattern: Array) -> Array:
         """For each coded bit of a piece, its place in `symbols`: the spare one if not sent."""
-        source = scratch(np.int32, self.steps * self.shape.outputs)
-        phase, sent = Variable(self.at.phase), Variable(0)
-        for bit in loop(source.size):
-            source[bit] = select(pattern[phase] != 0, sent, self.symbols.length) * self.shape.frames
-            sent.set(sent + pattern[phase])
+        frames, bits, span = self.shape.frames, self.steps * self.shape.outputs, 16
+        source, spare = scratch(np.int32, bits + span), self.symbols.length * frames
+        phase, sent, cycle = Variable(self.at.phase), Variable(0), pattern.size * span
+        for bit in loop(minimum(cycle, bits)):
+            source[bit] = select(pattern[phase] != 0, sent, spare)
+            sent.set(sent + select(pattern[phase] != 0, frames, 0))
             phase.set(select(phase + 1 == pattern.size, 0, phase + 1))
+        for bit in loop(cycle, bits, span):
+            source.store(bit, minimum(source.load(bit - cycle, span) + sent, spare))
         return source
 
     def read(self, received: Array, first: Value, count: Value) -> None:

@@ -77,13 +77,13 @@ def test_hard_streams_take_erasures(rng):
 
 
 def test_the_cap_warns_and_does_not_depend_on_the_chunks(rng):
-    llr = np.full(600_000, 5, np.int8)  # this catastrophic code sends 00 for both 000 and 111
+    llr = np.full(800_000, 5, np.int8)  # this catastrophic code sends 00 for both 000 and 111
     outputs = []
-    for longest in (50_000, 600_000):
+    for longest in (50_000, 800_000):
         decoder = StreamDecoder("6,5:truncate", unknown_start=True)
         with pytest.warns(RuntimeWarning, match="have not merged"):
             outputs.append(np.concatenate([decoder.push(c) for c in chunks(rng, llr, longest)]))
-        assert len(outputs[-1]) > 300_000 - 2 * 65_544
+        assert len(outputs[-1]) > 400_000 - 2 * 131_088
     assert np.array_equal(*outputs)
 
 

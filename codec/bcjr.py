@@ -125,6 +125,6 @@ class _Job:
 
         if result.size:
             lanes = self.solvers[0].lanes if self.steps <= LONGEST_PIECE else 1
-            block = max((1 << 18) // self.steps // lanes, 1) * lanes
+            block = max((1 << 23) // (self.steps * max(code.states, 16) * lanes), 1) * lanes
             in_blocks(work, len(rows), block, 10 * len(rows) * self.steps * code.states, workers)
         return result.reshape(*self.values.shape[:-1], size)

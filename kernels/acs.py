@@ -17,7 +17,17 @@ from dfree.kernels.flow import Variable, either, loop, when
 from dfree.kernels.memory import Array, local, scratch
 from dfree.kernels.shape import Shape
 from dfree.kernels.shuffles import deal, gather
-from dfree.kernels.vector import Value, across, cast, constant, maximum, minimum, select, tree
+from dfree.kernels.vector import (
+    Value,
+    across,
+    cast,
+    constant,
+    maximum,
+    minimum,
+    ordinal,
+    select,
+    tree,
+)
 
 _FLOAT_PASSES = 8  # between normalisations
 GIVEN = 4  # in a `known` entry: the low bits say which tag bits are known, the next their values
@@ -34,14 +44,9 @@ class Path:
         return Path(self.metric + cost, self.tag)
 
 
-def _ordinal(metric: Value) -> Value:
-    """Floats that are not negative order like their bits, and integer units compare faster."""
-    return metric.view(f"u{metric.dtype.itemsize}") if metric.dtype.kind == "f" else metric
-
-
-def compare_select(zero: Path, one: Path, known: Value | None) -> Path:
+def compare_select(zero: Path, one: Path, known: Value | None = None) -> Path:
     """The better of two paths whose oldest bits are 0 and 1. A tie goes to the first."""
-    a, b = _ordinal(zero.metric), _ordinal(one.metric)
+    a, b = ordinal(zero.metric), ordinal(one.metric)
     take = b < a
     if known is not None:
         take = select(known & 1 != 0, known & 1 << GIVEN != 0, take)
@@ -110,10 +115,12 @@ class Forward:
         shape = self.shape
         lane = constant(range(shape.width), shape.state).spread(shape.lanes)
         lowest, best = Variable(self.metric(constant(0))), Variable(lane)
-        for vector in loop(1, self.vectors):
-            metric = self.metric(vector)
-            best.set(select(metric < lowest, lane + vector * shape.width, best))
-            lowest.set(minimum(lowest, metric))
+        for first in loop(0, self.vectors, size := min(self.vectors, 8)):
+            some = [Path(self.metric(first + i), lane + i * shape.width) for i in range(size)]
+            winner = tree(compare_select, some)
+            assert winner.tag is not None
+            best.set(select(winner.metric < lowest, first * shape.width + winner.tag, best))
+            lowest.set(minimum(lowest, winner.metric))
         if shape.width == 1:
             return best.get()
         return across(minimum, select(lowest == across(minimum, lowest), best, shape.states))
@@ -231,9 +238,9 @@ class Forward:
     def _level(self) -> Value:
         """A metric to measure the others from: the lowest float, or state 0's integer."""
         if self.shape.floating:
-            lowest = Variable(_ordinal(self.metric(constant(0))))
+            lowest = Variable(ordinal(self.metric(constant(0))))
             for first in loop(0, self.vectors, size := min(self.vectors, 8)):
-                some = [_ordinal(self.metric(first + i)) for i in range(size)]
+                some = [ordinal(self.metric(first + i)) for i in range(size)]
                 lowest.set(minimum(lowest, tree(minimum, some)))
             return (lowest if self.shape.width == 1 else across(minimum, lowest)).view(
                 self.shape.metric

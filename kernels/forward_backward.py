@@ -6,7 +6,7 @@ multiplies float64 probabilities, which is faster, and returns NaN where they co
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from dfree.kernels.functions import exp, log
 from dfree.kernels.lanes import Columns
 from dfree.kernels.memory import Array, local, scratch
 from dfree.kernels.recursion import SEMIRINGS, Branches, checkpointed
-from dfree.kernels.vector import Value, constant, maximum, minimum, select, tree
+from dfree.kernels.vector import Operand, Value, constant, maximum, minimum, ordinal, select, tree
 
 _SAFE = 1e-140  # a total over this cannot have lost anything that matters to underflow
 
@@ -45,9 +45,17 @@ class Form(NamedTuple):
         return "float64" if self.apart else self.dtype
 
 
+def _nearer_zero(a: Value, b: Value) -> Value:
+    """The higher of two scores that are not positive."""
+    return minimum(ordinal(a), ordinal(b)).view(a.dtype)
+
+
 class Passes:
     def __init__(self, form: Form, labels: Array, into: Array, places: Array, llr: Array) -> None:
         self.form, self.ring, self.fan = form, SEMIRINGS[form.ring], 1 << form.inputs
+        self.higher: Callable[[Value, Value], Value] = maximum
+        if form.ring == "max":
+            self.higher, self.ring = _nearer_zero, self.ring._replace(plus=_nearer_zero)
         self.states = len(form.next_states) or into.shape[0]
         self.into, self.steps = into.reshape(self.states, self.fan), places.shape[0]
         self.places = places.reshape(self.steps, form.width)
@@ -58,12 +66,22 @@ class Passes:
             constant(x, form.working, form.lanes) for x in (self.ring.nothing, self.linear)
         )
         self.level = Variable(self.one)  # the best of the latest scores
+        self.held = [Variable(self.one) for _ in form.next_states]
         self.spare = local(form.working, 1, lanes=form.lanes)
         self.unsafe = Variable(constant(False, bool, form.lanes))
 
     def read(self, llr: Array, first: Value, count: Value) -> None:
         self.symbols.read(llr, first, count)
         self.symbols[self.symbols.length] = 0
+
+    def hold(self, paths: Array, row: Operand) -> None:
+        """Begin a run of steps. A small trellis keeps its latest scores in registers."""
+        for state, held in enumerate(self.held):
+            held.set(paths[row, state])
+
+    def release(self, paths: Array, row: Operand) -> None:
+        for state, held in enumerate(self.held):
+            paths[row, state] = held
 
     def score(self, step: Value) -> None:
         """Only a contradicted LLR costs, so that ±inf is a known bit."""
@@ -83,32 +101,41 @@ class Passes:
         return 1 / level if self.linear else -level
 
     def along(
-        self, edges: Array, nodes: Sequence[Sequence[int]], paths: Array, row: Value
-    ) -> Iterator[tuple[int | Value, list[Value]]]:
-        """Each state, and the paths along its edges. Where their `nodes` are known now, the row
-        stays in registers."""
-        first, scores = paths.offset((row, 0)), self.branches.scores
-        held = [paths[row, state] for state in range(len(nodes))]
+        self,
+        edges: Array,
+        nodes: Sequence[Sequence[int]],
+        paths: Array,
+        row: Value,
+        join: Callable[[int | Value, list[Value]], Value],
+    ) -> Value:
+        """The best `join` of a state and the paths along its edges. Where their `nodes` are known
+        now, the row is the one that is held, and the joined scores take its place."""
+        first, scores, joined = paths.offset((row, 0)), self.branches.scores, []
+        held = [score.get() for score in self.held]
         for state, ends in enumerate(nodes):
             labels = (scores.load(edges[state, i] >> 32, scores.lanes) for i in range(self.fan))
-            yield state, list(map(self.ring.times, (held[end] for end in ends), labels))
-        for index in () if nodes else loop(self.states):
-            yield (
-                index,
-                [self.branches.extend(paths, first, edges[index, i]) for i in range(self.fan)],
-            )
+            joined.append(join(state, list(map(self.ring.times, (held[x] for x in ends), labels))))
+            self.held[state].set(joined[-1])
+        if nodes:
+            return tree(self.higher, joined)
+        best = Variable(self.nothing)
+        for index in loop(self.states):
+            ways = [self.branches.extend(paths, first, edges[index, i]) for i in range(self.fan)]
+            best.set(self.higher(best.get(), join(index, ways)))
+        return best.get()
 
     def forward(self, step: Value, alpha: Array, row: Value, following: Value) -> None:
         """Make one row of `alpha` from another, relative to the best score of the old row."""
         self.score(step)
-        best, scale = Variable(self.nothing), self.inverse(self.level)
+        scale = self.inverse(self.level)
         moves = [(s, t) for s, targets in enumerate(self.form.next_states) for t in targets]
         sources = [[s for s, t in moves if t == state] for state in range(len(moves) // self.fan)]
-        for state, ways in self.along(self.into, sources, alpha, row):
-            score = tree(self.ring.plus, ways)
-            alpha[following, state] = score = self.ring.times(score, scale)
-            best.set(maximum(best, score))
-        self.level.set(best)
+
+        def join(state: int | Value, ways: list[Value]) -> Value:
+            alpha[following, state] = score = self.ring.times(tree(self.ring.plus, ways), scale)
+            return score
+
+        self.level.set(self.along(self.into, sources, alpha, row, join))
 
     def edge(
         self, scores: Array, first: Value, count: Value, paths: Array, row: Value | int
@@ -209,6 +236,7 @@ def forward_backward(
             for state in loop(states):
                 alpha[0, state] = checkpoints[number, state]
             passes.level.set(levels[number])
+            passes.hold(alpha, 0)
             for i in loop(length):
                 if form.apart:
                     with when(first_time):
@@ -230,8 +258,10 @@ def forward_backward(
                 )
                 passes.unsafe.set(passes.unsafe | ~(through > ring.nothing))
             with when(backwards):
+                passes.hold(beta, begin + length & 1)
                 for i in countdown(length):
                     backward.step(begin + i, alpha, i, beta)
+                passes.release(beta, begin & 1)
         passes.give(beta, constant(0), first_beta, first, count)
         failed.store(first, passes.unsafe.astype(np.uint8))
         backward.out.write(out, first, count)
@@ -255,10 +285,11 @@ class _Backward:
         nothing, after = passes.nothing, beta.offset((~step & 1, 0))
         scale = passes.inverse(self.level)
         passes.score(step)
-        best, by_message = Variable(nothing), [Variable(nothing) for _ in range(passes.fan)]
+        by_message = [Variable(nothing) for _ in range(passes.fan)]
         if form.extrinsic:
             self.by_label.fill(nothing)
-        for state, onward in passes.along(self.leaving, form.next_states, beta, ~step & 1):
+
+        def join(state: int | Value, onward: list[Value]) -> Value:
             edges = [self.leaving[state, message] for message in range(passes.fan)]
             before = alpha[row, state]
             for edge, total, score in zip(edges, by_message, onward, strict=True):
@@ -269,8 +300,12 @@ class _Backward:
                     )
                 else:
                     total.set(ring.plus(total.get(), ring.times(before, score)))
-            beta[step & 1, state] = score = ring.times(tree(ring.plus, onward), scale)
-            best.set(maximum(best, score))
+            score = ring.times(tree(ring.plus, onward), scale)
+            if form.extrinsic or not passes.held:
+                beta[step & 1, state] = score
+            return score
+
+        best = passes.along(self.leaving, form.next_states, beta, ~step & 1, join)
         if form.extrinsic:
             self._extrinsic(step)
         for i in range(0 if form.extrinsic else form.inputs):

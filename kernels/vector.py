@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -21,6 +21,7 @@ REGISTERS = 32 if VECTOR_BYTES == 64 or "+neon" in CPU_FEATURES else 16
 trace = SimpleNamespace(builder=None, context=None, allocations=None)
 
 Operand: TypeAlias = "Value | float"
+T = TypeVar("T")
 
 
 def llvm_type(dtype: np.dtype, lanes: int = 1) -> Any:
@@ -166,6 +167,11 @@ def maximum(a: Operand, b: Operand) -> Value:
     return select(b > a, b, a)
 
 
+def ordinal(x: Value) -> Value:
+    """Floats of one sign order by size like their bits, and integer units have time to spare."""
+    return x.view(f"u{x.dtype.itemsize}") if x.dtype.kind == "f" else x
+
+
 def clip(x: Value, low: Operand, high: Operand) -> Value:
     return minimum(maximum(x, low), high)
 
@@ -201,7 +207,7 @@ def shuffle(a: Value, b: Value | None, picks: Sequence[int]) -> Value:
     return Value(mixed, a.dtype, len(picks))
 
 
-def tree(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
+def tree(combine: Callable[[T, T], T], values: Sequence[T]) -> T:
     """The values combined in pairs, so that few operations wait for each other."""
     half = len(values) // 2
     return (

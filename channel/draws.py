@@ -27,6 +27,7 @@ class Purpose(IntEnum):
     STATE = 4  # of a fading or burst channel
     EVENT = 6
     TILT = 8
+    PHASE = 10
 
 
 def philox(counter: list[Any], key: list[Any]) -> list[Any]:
@@ -96,20 +97,17 @@ class Block(NamedTuple):
 
     def normals(self, purpose: int) -> list[Value]:
         """Normals of variance 1/2, by Box and Muller's method."""
-        return [
-            radius * part for radius, angle in self.polar(purpose) for part in sine_cosine(angle)
-        ]
+        words, normals = self.words(purpose), []
+        for energy, word in zip(self.exponentials(purpose, words[:2]), words[2:], strict=True):
+            # The bit that rounding drops from the angle picks the half of the circle.
+            radius = (call("sqrt", energy).view(np.uint32) ^ word << 31).view(np.float32)
+            normals += [radius * part for part in sine_cosine(half_turn(word))]
+        return normals
 
-    def polar(self, purpose: int) -> list[tuple[Value, Value]]:
-        """Half a circle of angles, and radii with a sign from the bit that rounding drops."""
-        words = self.words(purpose)
-        return [
-            (
-                (call("sqrt", energy).view(np.uint32) ^ word << 31).view(np.float32),
-                word.view(np.int32).astype(np.float32) * (np.pi * 2.0**-32),
-            )
-            for energy, word in zip(self.exponentials(purpose, words[:2]), words[2:], strict=True)
-        ]
+
+def half_turn(word: Value) -> Value:
+    """An angle within ±π/2."""
+    return word.view(np.int32).astype(np.float32) * (np.pi * 2.0**-32)
 
 
 def _any(words: list[Value], test: Callable[[Value], Value]) -> Value:

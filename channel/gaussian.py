@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfree.channel.base import Channel
-from dfree.channel.draws import BLOCK, LANES, Draws, Purpose, blocks, store_all
+from dfree.channel.draws import BLOCK, LANES, Draws, Purpose, blocks, half_turn, store_all
 from dfree.channel.modulation import Modulation
 from dfree.channel.quantiser import Quantiser, quantise
 from dfree.kernels.checks import check_count
@@ -165,13 +165,12 @@ class _Variant(NamedTuple):
 
 @kernel
 def _fade(direct: bool, key: Value, first: Value, k: Value, out: Array) -> None:
-    for block, offset in blocks(key, first, out, BLOCK // 2 if direct else BLOCK):
-        if direct:
-            line, polar = call("sqrt", k), block.polar(Purpose.STATE)
-            squares = [r * (r + 2 * line * sine_cosine(angle)[1]) + k for r, angle in polar]
-            powers = [abs(square) * (1 / (1 + k)) for square in squares]
-        else:
-            powers = block.exponentials(Purpose.STATE, block.words(Purpose.STATE))
+    for block, offset in blocks(key, first, out, BLOCK):
+        phases = block.words(Purpose.PHASE)  # of the scattered part against the direct one
+        powers = block.exponentials(Purpose.STATE, block.words(Purpose.STATE))
+        for i, phase in enumerate(phases * direct):
+            cross = call("sqrt", powers[i] * (4 * k)) * sine_cosine(half_turn(phase))[0]
+            powers[i] = abs(powers[i] + k + cross) * (1 / (1 + k))
         store_all(out, offset, [call("sqrt", power) for power in powers])
 
 

@@ -1,11 +1,12 @@
 """Sharing a batch among the cores."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from numba.core import config
 
-_THREAD_WORTH = 2e8  # branches: about a millisecond, ten times the cost of starting a thread
+_THREAD_WORTH = 8e7  # branches: about 0.4 ms, several times the cost of starting a thread
 
 
 def allowed_cores(workers: int | None = None) -> int:
@@ -25,5 +26,26 @@ def in_blocks(
         for rows in blocks:
             work(rows)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, blocks))
+    # Blocks that run together lie far apart, so that they do not fault on the same fresh pages.
+    share = -(-len(blocks) // threads)
+    waiting = deque(blocks[i] for i in sorted(range(len(blocks)), key=lambda i: i % share))
+
+    def drain() -> None:
+        try:
+            while rows := _next(waiting):
+                work(rows)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(drain) for _ in range(threads - 1)]
+        drain()
+        for helper in helpers:
+            helper.result()
+
+
+def _next(waiting: deque[slice]) -> slice | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

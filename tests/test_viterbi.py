@@ -118,6 +118,14 @@ def test_threads_give_the_same_bits(rng):
     assert np.array_equal(viterbi("k7", llr, workers=3), viterbi("k7", llr, workers=1))
 
 
+@pytest.mark.parametrize("row", [0, 1300, 2499])
+def test_a_bad_value_is_named_whichever_thread_meets_it(row):
+    llr = np.full((2500, 4108), -2.0, np.float32)
+    llr[row, 7] = np.nan
+    with pytest.raises(ValueError, match=rf"NaN at index \({row}, 7\)"):
+        viterbi("k7", llr, workers=3)
+
+
 def test_shapes_strides_and_read_only_input(rng):
     messages, llr = noisy(rng, "k7", (2, 3, 50), 0.1, np.float32)
     llr.flags.writeable = False

@@ -1,5 +1,7 @@
 """The `dfree` command: its verbs, and how it ends."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -31,6 +33,12 @@ def _stop(*_: Any) -> None:
 
 
 class _Group(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Searching numba's many objects for cycles would take a quarter of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("dfree.compile"), _Compiling()
         log.setLevel(logging.INFO)

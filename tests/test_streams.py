@@ -87,6 +87,17 @@ def test_the_cap_warns_and_does_not_depend_on_the_chunks(rng):
     assert np.array_equal(*outputs)
 
 
+@pytest.mark.parametrize("depth", [None, 40])
+def test_the_caller_may_refill_its_buffer(rng, depth):
+    llr = rng.integers(-90, 90, (3, 300_002), np.int8)
+    decoder, buffer, parts = StreamDecoder("k5", depth=depth), np.empty(300_002, np.int8), []
+    for buffer[:] in llr:
+        parts.append(decoder.push(buffer))
+    buffer[:] = 0
+    bits = np.concatenate([*parts, decoder.flush()])
+    assert np.array_equal(bits, viterbi("k5", llr.ravel(), depth=depth))
+
+
 def test_the_first_64_values_are_judged_together():
     decoder = StreamDecoder("k7")
     for _ in range(31):

@@ -30,8 +30,9 @@ def bcjr(
     """The LLR of each message bit given the whole frame, (..., N) -> (..., L).
 
     It is exact log-MAP. With `max_log` each sum keeps only its best path, and the signs are
-    Viterbi's bits. `prior` holds LLRs of the message bits, and `extrinsic` leaves each bit's own
-    prior out of its result. With `unknown_end` the frame has no tail, as under `truncate`.
+    Viterbi's bits, with 0 for a tie. `prior` holds LLRs of the message bits, and `extrinsic`
+    leaves each bit's own prior out of its result. With `unknown_end` the frame has no tail, as
+    under `truncate`.
 
     >>> bcjr("7,5", [-2.0, -2.0, -2.0, 2.0, -2.0, -2.0])
     array([-10.])
@@ -127,4 +128,6 @@ class _Job:
             lanes = self.solvers[0].lanes if self.steps <= LONGEST_PIECE else 1
             block = max((1 << 23) // (self.steps * max(code.states, 16) * lanes), 1) * lanes
             in_blocks(work, len(rows), block, 10 * len(rows) * self.steps * code.states, workers)
+        else:
+            check_no_nan(self.values)
         return result.reshape(*self.values.shape[:-1], size)

@@ -30,6 +30,8 @@ class Lister:
     def lists(self, llr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The messages (frame, rank, L) and their scores, which are -inf past a list's end."""
         code, count = self.code, self.count
+        if llr.dtype == np.float32 and (np.isfinite(llr) & (abs(llr) > 1e30)).any():
+            llr = llr.astype(np.float64)  # their sums would overflow, and end the list early
         check_scratch(
             self._frame_bytes(llr), f"a list of {count} for {self.length} bits of {code.short}"
         )

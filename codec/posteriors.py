@@ -132,15 +132,17 @@ class Solver:
         count, states = len(frames.llr), self.code.states
         plus, totals = np.maximum if self.ring == "max" else np.logaddexp, np.array(-np.inf)
         together = max(min((1 << 21) // (count * max(frames.llr.shape[1], states)), states), 1)
+        possible = np.zeros(count, bool)
         for first in range(0, states, together):
             some = np.arange(first, min(first + together, states))
             edge = only(some.repeat(count), states, self.dtype)
             outcome = self._run(
                 frames._replace(llr=np.tile(frames.llr, (len(some), 1))), edge, edge
             )
-            outcome.llr[outcome.failed != 0] = -np.inf
+            possible |= ~outcome.failed.reshape(len(some), count).all(axis=0)
+            # A state that only one known bit forbids still counts in that bit's extrinsic value.
+            scores = np.where(np.isnan(outcome.llr), -np.inf, outcome.llr)
             totals = plus(
-                totals,
-                plus.reduce(outcome.llr.reshape(len(some), count, len(frames.places), -1, 2)),
+                totals, plus.reduce(scores.reshape(len(some), count, len(frames.places), -1, 2))
             )
-        return totals[..., 0] - totals[..., 1] if np.isfinite(totals.max(axis=-1)).all() else None
+        return totals[..., 0] - totals[..., 1] if possible.all() else None

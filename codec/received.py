@@ -60,6 +60,6 @@ def without_overflow(search: Callable[[np.ndarray], bool], values: np.ndarray) -
 
 def refuse_contradiction() -> NoReturn:
     raise ValueError(
-        "the known bits (±inf) fit no codeword; check their signs and places, or give them a"
-        " large finite value"
+        "the known bits (±inf, or so large that their sums overflow) fit no codeword; check their"
+        " signs and places, or give them a finite value such as 1e9"
     )

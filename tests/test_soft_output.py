@@ -61,6 +61,30 @@ def test_bcjr_equals_enumeration(rng, memories, outputs, termination, max_log):
             assert np.allclose(coded[i] + row, marginals(scores, words, max_log)), code
 
 
+@pytest.mark.parametrize("max_log", [False, True])
+@pytest.mark.parametrize("termination", TERMINATIONS)
+@pytest.mark.parametrize(("memories", "outputs"), KINDS[:3])
+def test_a_known_bit_stays_out_of_its_own_extrinsic_value(
+    rng, memories, outputs, termination, max_log
+):
+    for code, messages, words, llr in small_cases(rng, memories, outputs, termination):
+        sent, options = rng.integers(len(words)), {"max_log": max_log, "length": messages.shape[1]}
+        llr, prior = (
+            np.where(rng.random(len(x)) < 0.4, np.inf * (1 - 2.0 * x), rng.standard_normal(len(x)))
+            for x in (words[sent], messages[sent])
+        )
+        found = np.concatenate(
+            [
+                bcjr_coded(code, llr, prior=prior, **options),
+                bcjr(code, llr, prior=prior, extrinsic=True, **options),
+            ]
+        )
+        bits, values = np.hstack([words, messages]), np.concatenate([llr, prior])
+        for i in range(len(values)):
+            scores = -plain.cost(np.delete(bits, i, axis=1), np.delete(values, i))
+            assert found[i] == pytest.approx(marginals(scores, bits[:, [i]], max_log)[0]), code
+
+
 def test_unknown_start_and_end(rng):
     llr, (messages, words) = rng.standard_normal(12), plain.codebook(Code("13,15:truncate"), 9)
     expected = marginals(-plain.cost(words[:, 6:], llr), messages[:, 3:], False)
@@ -94,6 +118,17 @@ def test_bad_input_is_refused(decode, name):
         decode(name, [1, 2, 3, np.nan] * 5)
     with pytest.raises(ValueError, match="fit no codeword"):
         decode(name, [np.inf] * 9 + [-np.inf] + [np.inf] * 10)
+
+
+def test_an_empty_message_is_checked_too():
+    with pytest.raises(ValueError, match="NaN at index 0"):
+        bcjr("k3", [np.nan, 1, 1, 1])
+
+
+def test_a_list_takes_the_largest_floats():
+    messages, scores = list_viterbi("k3", np.full(6, 3e38, np.float32), 2)
+    assert messages.tolist() == [[0], [1]]
+    assert scores == pytest.approx([0, -15e38])
 
 
 def test_voyager_soft_output(reference):

@@ -127,8 +127,8 @@ class Rice(Gaussian):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count(self.block, "block", 1)
-        if not 0 <= self.k < np.inf:
-            raise ValueError(f"the Rice factor k is a ratio of powers, 0 or more, not {self.k}")
+        if not 0 <= self.k <= 1e20:
+            raise ValueError(f"the Rice factor k is a ratio of powers, 0 to 1e20, not {self.k}")
 
     @property
     def memoryless(self) -> bool:

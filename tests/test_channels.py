@@ -206,6 +206,7 @@ def test_interleavers_permute_and_undo(rng, text, dtype):
     [
         lambda: BSC(1.5),
         lambda: BEC(np.nan),
+        lambda: Rice(0.0, k=1e38),
         lambda: AWGN(np.inf),
         lambda: AWGN(0, modulation="32qam"),
         lambda: AWGN(0)([0.5]),

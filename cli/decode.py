@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -111,27 +112,26 @@ def _polarity(code: Code, source: Source, one: str | None, **settings: Any) -> s
 
 def _narrated(decoding: Decoding, code: Code, skipped: int) -> Iterator[Any]:
     """The decoded chunks, with each lock and slip told as it happens."""
+    what = {"lock": f"Code lock on {code}", "slip": "Slip, and code lock again"}
     told: Any = None
-    marker_locks = 0
-    for bits in decoding:
+    told_bit = -1
+    for bits in itertools.chain(decoding, [None]):
         events = list(decoding.sync.events) if decoding.sync else []
+        if bits is not None and events and events[-1].kind == "loss":
+            events.pop()  # it may yet prove to be a slip
+        lines = []
         for event in events[events.index(told) + 1 if told in events else 0 :]:
-            if event.kind != "loss" or event is not events[-1]:  # that may yet prove to be a slip
-                what = {
-                    "lock": f"Code lock on {code}",
-                    "slip": "Slip, and code lock again",
-                    "loss": "Code lock lost",
-                }
-                how = f" ({event.alignment})" if event.alignment else ""
-                click.echo(f"{what[event.kind]} at symbol {event.symbol + skipped}{how}", err=True)
-                told = event
-        if (framer := decoding.framer).marker_locks > marker_locks:
-            where = f"from decoded bit {framer.first_marker}" if not marker_locks else "again"
-            click.echo(f"Marker lock {where}{', inverted' * framer.inverted}", err=True)
-            marker_locks = framer.marker_locks
-        yield bits
-    if events and events[-1] is not told:
-        click.echo(f"Code lock lost at symbol {events[-1].symbol + skipped}", err=True)
+            how = f" ({event.alignment})" if event.alignment else ""
+            text = what.get(event.kind, "Code lock lost")
+            lines.append((event.bit, f"{text} at symbol {event.symbol + skipped}{how}"))
+            told = event
+        for lock in (lock for lock in decoding.framer.locks if lock.place > told_bit):
+            text = f"Marker lock {'again ' * (told_bit >= 0)}from decoded bit {lock.place}"
+            lines.append((told_bit := lock.place, text + ", inverted" * lock.inverted))
+        for _, text in sorted(lines, key=lambda line: line[0]):
+            click.echo(text, err=True)
+        if bits is not None:
+            yield bits
 
 
 def _report(decoding: Decoding, written: int) -> None:

@@ -13,6 +13,7 @@ from dfree.kernels.flow import Variable, loop, when
 from dfree.kernels.memory import Array, local
 from dfree.kernels.vector import Value, anywhere, call, constant
 
+MOST_EVENTS = 10_000  # that are remembered
 _LIKELY, _SURE = 3e-6, 2e-8  # the chance that random bits match as well, at one place
 _LONGEST_WAIT = 1 << 20  # bits for which a doubtful marker waits for a second one
 _EARLY = 64  # bits by which a slip that the code does not notice may bring a marker forward
@@ -35,8 +36,8 @@ class Framer:
         self, marker: str | None, differential: bool = False, either_polarity: bool = True
     ) -> None:
         self.differential, self._last_bit = differential, 0
-        self.markers = self.marker_locks = 0
-        self.first_marker: int | None = None  # among the decoded bits
+        self.markers = 0
+        self.locks: deque[Hit] = deque(maxlen=MOST_EVENTS)  # the latest, placed in decoded bits
         self.inverted, self.width = False, 0
         if marker is not None:
             digits = re.sub(r"^0x|[\s_]", "", marker.strip().lower())
@@ -143,10 +144,10 @@ class Framer:
             self._adopt(hit, out, in_bytes)
 
     def _adopt(self, hit: Hit, out: list[np.ndarray], realign: bool) -> None:
-        self.marker_locks += realign or hit.inverted != self.inverted
+        if realign or hit.inverted != self.inverted:
+            self.locks.append(hit)
         self._emit(np.zeros(-self._written % 8 * realign, np.uint8), out)
         self.inverted = hit.inverted
-        self.first_marker = hit.place if self.first_marker is None else self.first_marker
         self._count(hit)
 
     def _count(self, hit: Hit) -> None:

@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 
 from dfree.codec.code import Code
 from dfree.codec.encoder import as_stream_code, one_dimensional
-from dfree.codec.framer import Framer
+from dfree.codec.framer import MOST_EVENTS, Framer
 from dfree.codec.lock import Alignment, Detector, as_real, inverse, is_transparent, levels
 from dfree.codec.monitor import BLOCK, Monitor, Quality
 from dfree.codec.stream import StreamDecoder
 from dfree.kernels.checks import as_soft, check_no_nan
 
 _SLICE = 1 << 20  # symbols decoded before the lock is looked at, at the most
-_MOST_EVENTS = 10_000
 
 
 class SyncEvent(NamedTuple):
     kind: str  # lock, slip (a new lock right after the last) or loss
     symbol: int
+    bit: int  # decoded bits before it
     alignment: Alignment | None = None
 
 
@@ -45,8 +45,8 @@ class SyncDecoder:
         self.code = as_stream_code(code).replace(termination="truncate")
         self.framer = Framer(marker, differential, is_transparent(self.code))
         self.quality = Quality(float(self.code.rate))
-        self.events: deque[SyncEvent] = deque(maxlen=_MOST_EVENTS)
-        self.locks = self.slips = 0
+        self.events: deque[SyncEvent] = deque(maxlen=MOST_EVENTS)
+        self.locks = self.slips = self._decoded = 0
         self._detector, self._qpsk = Detector(self.code, qpsk), qpsk
         self._symbols = _Tape()
         self._track: _Track | None = None
@@ -78,11 +78,12 @@ class SyncDecoder:
             first = track.confirmed
             bits, sums = track.advance(self._symbols, last)
             self.quality.add(first, sums)
+            self._decoded += len(bits)
             out.append(self.framer.push(bits))
             if track.lost:
                 out.append(self.framer.restart())
                 self._track, self._lost = None, track
-                self.events.append(SyncEvent("loss", track.confirmed))
+                self.events.append(SyncEvent("loss", track.confirmed, self._decoded))
                 self._floor = max(track.confirmed - 2 * BLOCK, self._floor)
                 self._cursor = max(self._floor, self._cursor)
             elif track.caught_up:
@@ -131,7 +132,7 @@ class SyncDecoder:
             kind, place = "slip", max(lost.confirmed - BLOCK, begin)
         self._track, self._floor = _Track(self._detector, alignment, begin), begin + BLOCK
         self.locks, self.slips = self.locks + 1, self.slips + (kind == "slip")
-        self.events.append(SyncEvent(kind, place or self._track.start, alignment))
+        self.events.append(SyncEvent(kind, place or self._track.start, self._decoded, alignment))
         return self._track
 
 

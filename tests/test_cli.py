@@ -196,6 +196,19 @@ def test_text_as_people_type_it(rng):
         )
 
 
+def test_locks_are_told_in_their_order(rng):
+    frames = b"".join(bytes.fromhex("1ACFFC1D") + rng.bytes(250) for _ in range(20))
+    symbols = 1 - 2.0 * encode("ccsds", np.unpackbits(np.frombuffer(frames, np.uint8)))
+    symbols = np.concatenate([symbols[:30_000], -symbols[30_001:]])
+    (symbols + rng.normal(0, 0.4, len(symbols))).astype("<f4").tofile("pass.f32")
+    lines = run("decode ccsds pass.f32 o.bin --sync --marker 1ACFFC1D").stderr.splitlines()
+    lines = [line for line in lines if "lock" in line]
+    assert [line.split()[0] for line in lines] == ["Code", "Marker", "Slip,", "Marker"]
+    assert lines[1] == "Marker lock from decoded bit 0, inverted"
+    assert "again" in lines[3]
+    assert "inverted" not in lines[3]
+
+
 def test_a_real_recording(reference):
     path = reference / "captures" / "voyager1.f32"
     for code in ("voyager --sync", "auto"):

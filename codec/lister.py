@@ -63,7 +63,8 @@ class Lister:
         order, floors = np.argsort(-bounds, axis=1, kind="stable"), scores[:, -1].copy()
         bounds, done = np.take_along_axis(bounds, order, axis=1), 0
         while done < self.code.states and len(rows := np.flatnonzero(bounds[:, done] > floors)):
-            states = order[rows, done : done + min(done + 1, _MOST_TRIES)]
+            room = max(_FAR_BYTES // (len(rows) * self.count * self.length), 1)
+            states = order[rows, done : done + min(done + 1, _MOST_TRIES, room)]
             tried, done = rows.repeat(states.shape[1]), done + states.shape[1]
             parts = [
                 self._search(llr[tried[part]], states.ravel()[part], floors[tried[part]])

@@ -166,9 +166,10 @@ class _Variant(NamedTuple):
 @kernel
 def _fade(direct: bool, key: Value, first: Value, k: Value, out: Array) -> None:
     for block, offset in blocks(key, first, out, BLOCK):
-        phases = block.words(Purpose.PHASE)  # of the scattered part against the direct one
+        # The phase of the scattered part against the direct one.
+        phases = block.words(Purpose.PHASE) if direct else []
         powers = block.exponentials(Purpose.STATE, block.words(Purpose.STATE))
-        for i, phase in enumerate(phases * direct):
+        for i, phase in enumerate(phases):
             cross = call("sqrt", powers[i] * (4 * k)) * sine_cosine(half_turn(phase))[0]
             powers[i] = abs(powers[i] + k + cross) * (1 / (1 + k))
         store_all(out, offset, [call("sqrt", power) for power in powers])

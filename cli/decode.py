@@ -34,12 +34,7 @@ class _NotFound(click.ClickException):
 @click.option("--differential", is_flag=True, help="Undo NRZ-M after decoding.")
 @click.option("--qpsk", is_flag=True, help="With --sync: real values are I and Q, perhaps rotated.")
 @streams.FRAME_BITS
-@click.option(
-    "--output-format",
-    type=click.Choice(["packed", "bits", "text"]),
-    default="packed",
-    help="Default packed.",
-)
+@click.option("--output-format", type=streams.BIT_FORMATS, default="packed", help="Default packed.")
 @options.figure
 def command(
     code: str,
@@ -112,7 +107,11 @@ def _polarity(code: Code, source: Source, one: str | None, **settings: Any) -> s
 
 def _narrated(decoding: Decoding, code: Code, skipped: int) -> Iterator[Any]:
     """The decoded chunks, with each lock and slip told as it happens."""
-    what = {"lock": f"Code lock on {code}", "slip": "Slip, and code lock again"}
+    what = {
+        "lock": f"Code lock on {code}",
+        "slip": "Slip, and code lock again",
+        "loss": "Code lock lost",
+    }
     told: Any = None
     told_bit = -1
     for bits in itertools.chain(decoding, [None]):
@@ -122,12 +121,13 @@ def _narrated(decoding: Decoding, code: Code, skipped: int) -> Iterator[Any]:
         lines = []
         for event in events[events.index(told) + 1 if told in events else 0 :]:
             how = f" ({event.alignment})" if event.alignment else ""
-            text = what.get(event.kind, "Code lock lost")
-            lines.append((event.bit, f"{text} at symbol {event.symbol + skipped}{how}"))
+            lines.append((event.bit, f"{what[event.kind]} at symbol {event.symbol + skipped}{how}"))
             told = event
-        for lock in (lock for lock in decoding.framer.locks if lock.place > told_bit):
-            text = f"Marker lock {'again ' * (told_bit >= 0)}from decoded bit {lock.place}"
-            lines.append((told_bit := lock.place, text + ", inverted" * lock.inverted))
+        for lock in decoding.framer.locks:
+            if lock.place > told_bit:
+                text = f"Marker lock {'again ' * (told_bit >= 0)}from decoded bit {lock.place}"
+                lines.append((lock.place, text + ", inverted" * lock.inverted))
+                told_bit = lock.place
         for _, text in sorted(lines, key=lambda line: line[0]):
             click.echo(text, err=True)
         if bits is not None:

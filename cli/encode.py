@@ -11,10 +11,7 @@ from dfree.cli import streams
 @streams.ONE
 @streams.FRAME_BITS
 @click.option(
-    "--input-format",
-    type=click.Choice(["packed", "bits", "text"]),
-    default="packed",
-    help="Default packed: any file.",
+    "--input-format", type=streams.BIT_FORMATS, default="packed", help="Default packed: any file."
 )
 def command(
     code: str,

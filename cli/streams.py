@@ -20,6 +20,7 @@ ONE = click.option(
 FRAME_BITS = click.option(
     "--frame-bits", type=int, help="The data is separate frames of this many message bits."
 )
+BIT_FORMATS = click.Choice(["packed", "bits", "text"])
 
 
 @contextmanager

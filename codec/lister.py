@@ -37,7 +37,7 @@ class Lister:
         )
         messages = np.zeros((len(llr), count, self.length), np.uint8)
         scores = np.full((len(llr), count), -np.inf)
-        for rows in self._groups(llr):
+        for rows in self._groups(llr, len(llr)):
             values = llr[rows].astype(float_type(llr), copy=False)
             if code.termination == "tailbite" and self.length:
                 self._circles(values, messages[rows], scores[rows])
@@ -57,7 +57,7 @@ class Lister:
     def _circles(self, llr: np.ndarray, messages: np.ndarray, scores: np.ndarray) -> None:
         """A tail-biting list is the best of a list for each state. A search from all states at
         once bounds each of those, so they are taken in order until none can matter."""
-        alpha, _, removed = self._forward(llr, np.zeros((1, self.code.states), llr.dtype))
+        alpha, _, removed, _ = self._forward(llr, np.zeros((1, self.code.states), llr.dtype))
         bounds = np.concatenate(alpha[:, -1].transpose(0, 2, 1))[: len(llr)] + removed[:, None]
         del alpha
         order, floors = np.argsort(-bounds, axis=1, kind="stable"), scores[:, -1].copy()
@@ -86,18 +86,21 @@ class Lister:
         code = self.code
         starts = only(states, code.states, llr.dtype)
         ends = np.zeros(starts.shape) if code.termination == "truncate" else starts.astype(float)
-        alpha, local, removed = self._forward(llr, starts)
+        alpha, local, removed, with_entering = self._forward(llr, starts)
         checks = _checks(str(self.crc), self.length, code.inputs) if self.crc else NO_CHECKS
         paths, _, scores = best_paths(
-            *_graph(code), alpha, local, ends, floors - removed, self.count, checks
+            *_graph(code, with_entering), alpha, local, ends, floors - removed, self.count, checks
         )
         bits = paths[..., : self.length // code.inputs]
         if code.inputs > 1:
             bits = _bits_of(code.inputs).take(bits, axis=0).reshape(*scores.shape, self.length)
         return bits, np.where(scores > -np.inf, scores + removed[:, None], -np.inf)
 
-    def _forward(self, llr: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The scores of all nodes and branches, and what was taken off each frame's last ones."""
+    def _forward(
+        self, llr: np.ndarray, starts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        """The scores of all nodes and branches, what was taken off each frame's last ones, and
+        whether the branches' labels hold the entering bits."""
         code, lanes = self.code, self._lanes(llr, len(llr))
         frames = lay_out(code, llr, self.length, None, is_uneven(code))
         tables, vectors = (
@@ -111,7 +114,12 @@ class Lister:
             tables.labels, tables.into, frames.places, frames.llr, starts, alpha, local, removed
         )
         # Once a frame has no path, what was taken off means nothing.
-        return alpha, local, np.where(np.isfinite(removed), removed, 0)[: len(llr)]
+        return (
+            alpha,
+            local,
+            np.where(np.isfinite(removed), removed, 0)[: len(llr)],
+            frames.with_entering,
+        )
 
     def _frame_bytes(self, llr: np.ndarray) -> int:
         return (self.steps + 1) * (self.code.states * float_type(llr).itemsize + 2 * self.count)
@@ -123,8 +131,7 @@ class Lister:
                 return lanes
         return 1
 
-    def _groups(self, llr: np.ndarray, frames: int | None = None) -> list[slice]:
-        frames = len(llr) if frames is None else frames
+    def _groups(self, llr: np.ndarray, frames: int) -> list[slice]:
         lanes = self._lanes(llr, frames)
         together = max(_NEAR_BYTES // self._frame_bytes(llr) // lanes, 1) * lanes
         return [slice(first, first + together) for first in range(0, frames, together)]
@@ -143,10 +150,9 @@ def _checks(crc: str, length: int, inputs: int) -> np.ndarray:
 
 
 @functools.lru_cache(8)
-def _graph(code: Code) -> tuple[Graph, np.ndarray]:
+def _graph(code: Code, with_entering: bool) -> tuple[Graph, np.ndarray]:
     """The trellis by edge, and each edge's message bits as a number."""
     order = np.argsort(trellis(code).next_state.ravel(), kind="stable")
-    with_entering = bool(code.tail_steps) and is_uneven(code)
     numbers, fan = tables_for(code, 1, False, with_entering).numbers, 1 << code.inputs
     graph = Graph(
         np.arange(code.states + 1) * fan, order // fan, np.zeros(len(order)), numbers.ravel()[order]

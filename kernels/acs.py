@@ -127,9 +127,8 @@ class Forward:
 
     def advance(self, index: Value, symbols: list[Value], guarded: Value, known: Array) -> None:
         """Run pass `index` on its symbols. Where `guarded`, some leaving bits are `known`."""
-        if (
-            self.shape.floating
-        ):  # the best path restarts from exactly 0, so rounding cannot build up
+        if self.shape.floating:
+            # The best path restarts from exactly 0, so rounding cannot build up.
             with when(index % _FLOAT_PASSES == _FLOAT_PASSES - 1):
                 self.normalise()
         self._tabulate(symbols)
